@@ -1,8 +1,21 @@
 //! Facts about NVIDIA GPUs. Internal to ptxlens; knows nothing of PTX.
+//!
+//! `docs/hardware.md` gives the evidence for each rule.
 
+mod arch;
 mod block;
+mod cost;
+mod global;
+mod lanes;
+mod occupancy;
+mod shared;
 
+pub use arch::{Arch, MAX_REGISTERS, STATIC_SHARED_LIMIT};
 pub use block::BlockShape;
+pub use cost::Cost;
+pub use global::{SECTOR_BYTES, sectors};
+pub use occupancy::{Limiter, Occupancy, Resources};
+pub use shared::{BANK_BYTES, BANKS, SharedOp, phase_lanes, wavefronts};
 
 /// Lanes in a warp.
 pub const WARP_SIZE: usize = 32;

@@ -1,0 +1,10 @@
+//! Sets of lanes, as bit masks with lane 0 in the lowest bit.
+
+/// The lanes in `mask`, lowest first.
+pub(crate) fn lanes(mut mask: u32) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let lane = (mask != 0).then(|| mask.trailing_zeros() as usize)?;
+        mask &= mask - 1;
+        Some(lane)
+    })
+}

@@ -1,0 +1,106 @@
+//! How many blocks of a kernel fit on one SM. The arithmetic is that of `cuda_occupancy.h`.
+
+use std::fmt;
+
+use crate::{Arch, BlockShape, MAX_REGISTERS, WARP_SIZE};
+
+/// The register file is split evenly between the SM's schedulers, and a warp lives in one part.
+const SUB_PARTITIONS: u32 = 4;
+/// A warp receives registers in multiples of this.
+const REGISTER_UNIT: u32 = 256;
+
+/// What one block of a kernel needs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Resources {
+    pub threads: u32,
+    /// 32-bit registers per thread.
+    pub registers: u32,
+    /// Static and dynamic together, without the driver's reserve.
+    pub shared_bytes: u64,
+    /// Named barriers: the highest number used, plus one.
+    pub barriers: u32,
+}
+
+/// A resource that an SM can run out of.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Limiter {
+    Warps,
+    Blocks,
+    Registers,
+    Shared,
+    Barriers,
+}
+
+/// How much of a kernel is resident on one SM at a time.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Occupancy {
+    /// Zero when the kernel cannot be launched.
+    pub blocks_per_sm: u32,
+    pub warps_per_sm: u32,
+    /// Every resource that has no room for one more block. Never empty.
+    pub limiters: Vec<Limiter>,
+}
+
+impl Arch {
+    /// Assumes that a kernel with more than 48 KiB of shared memory has opted in to it.
+    pub fn occupancy(&self, needs: Resources) -> Occupancy {
+        let warps = needs.threads.div_ceil(WARP_SIZE as u32).max(1);
+        let launchable = (1..=BlockShape::MAX_THREADS).contains(&needs.threads);
+        // `None` is a resource that the kernel does not use.
+        let limits = [
+            (Limiter::Warps, Some(if launchable { self.warps_per_sm / warps } else { 0 })),
+            (Limiter::Blocks, Some(self.blocks_per_sm)),
+            (Limiter::Registers, self.warps_by_registers(needs.registers).map(|fit| fit / warps)),
+            (Limiter::Shared, self.blocks_by_shared(needs.shared_bytes)),
+            (Limiter::Barriers, self.barriers_per_sm.and_then(|n| n.checked_div(needs.barriers))),
+        ];
+        let blocks = limits.iter().filter_map(|&(_, limit)| limit).fold(u32::MAX, u32::min);
+        Occupancy {
+            blocks_per_sm: blocks,
+            warps_per_sm: blocks * warps,
+            limiters: limits
+                .into_iter()
+                .filter_map(|(limiter, limit)| (limit == Some(blocks)).then_some(limiter))
+                .collect(),
+        }
+    }
+
+    /// The most registers per thread with which `blocks` blocks of `threads` threads fit on an SM,
+    /// or `None` if they never do.
+    pub fn max_registers(&self, threads: u32, blocks: u32) -> Option<u32> {
+        (1..=MAX_REGISTERS).rev().find(|&registers| {
+            let needs = Resources { threads, registers, shared_bytes: 0, barriers: 0 };
+            self.occupancy(needs).blocks_per_sm >= blocks
+        })
+    }
+
+    fn warps_by_registers(&self, registers: u32) -> Option<u32> {
+        if registers > MAX_REGISTERS {
+            return Some(0);
+        }
+        let per_warp = (registers * WARP_SIZE as u32).next_multiple_of(REGISTER_UNIT);
+        let per_partition = (self.registers_per_sm / SUB_PARTITIONS).checked_div(per_warp)?;
+        Some(per_partition * SUB_PARTITIONS)
+    }
+
+    fn blocks_by_shared(&self, bytes: u64) -> Option<u32> {
+        if bytes > self.shared_bytes_per_block {
+            return Some(0);
+        }
+        let per_block =
+            (bytes + self.reserved_shared_bytes).next_multiple_of(self.shared_unit_bytes);
+        self.shared_bytes_per_sm.checked_div(per_block).map(|blocks| blocks as u32)
+    }
+}
+
+impl fmt::Display for Limiter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Warps => "warps",
+            Self::Blocks => "blocks",
+            Self::Registers => "registers",
+            Self::Shared => "shared memory",
+            Self::Barriers => "barriers",
+        })
+    }
+}
