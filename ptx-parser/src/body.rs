@@ -1,0 +1,315 @@
+//! A function's instructions, with every name resolved.
+
+use std::fmt;
+use std::ops::Range;
+
+use index_vec::IndexVec;
+
+use crate::{
+    Base, FuncId, InstId, LabelId, Loc, LocId, Op, Operand, OperandList, Reg, SourcePosition, Span,
+    Spelling, Type, VarId, Variable, parse,
+};
+
+/// A scalar register.
+#[derive(Clone, Copy, Debug)]
+pub struct Register<'a> {
+    pub ty: Type,
+    /// Declared in an inner scope, or under a name that an inner scope declares again. Only other
+    /// registers can be named anywhere after their first use.
+    pub scoped: bool,
+    pub(crate) stem: &'a str,
+    pub(crate) number: Option<u32>,
+    pub(crate) component: Option<u8>,
+}
+
+impl Register<'_> {
+    /// The declared name, without the number of a `%r<N>` range.
+    pub fn stem(&self) -> &str {
+        self.stem
+    }
+}
+
+impl fmt::Display for Register<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.stem)?;
+        if let Some(number) = self.number {
+            write!(f, "{number}")?;
+        }
+        match self.component {
+            Some(component) => write!(f, ".{}", ["x", "y", "z", "w"][usize::from(component) % 4]),
+            None => Ok(()),
+        }
+    }
+}
+
+/// `@p` or `@!p`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Guard {
+    pub predicate: Reg,
+    pub negated: bool,
+}
+
+#[derive(Clone, Debug)]
+pub enum LabelKind {
+    /// Stands before this instruction, which is one past the last at the end of the body.
+    Code(InstId),
+    /// `.branchtargets`; all are code labels.
+    BranchTargets(Vec<LabelId>),
+    /// `.calltargets`.
+    CallTargets(Vec<FuncId>),
+    /// `.callprototype`.
+    Prototype,
+}
+
+#[derive(Clone, Debug)]
+pub struct Label<'a> {
+    pub name: &'a str,
+    pub kind: LabelKind,
+}
+
+/// A parameter or result of a function.
+#[derive(Clone, Debug)]
+pub enum Parameter {
+    /// In the `.param` space.
+    Variable(VarId),
+    /// `.reg`: one register, or the components of a vector.
+    Registers(Vec<Reg>),
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct InstData {
+    pub span: Span,
+    pub line: u32,
+    pub op: Op,
+    pub spelling: u32,
+    pub guard: Option<Guard>,
+    pub loc: Option<LocId>,
+    pub operands: OperandList,
+    /// Indexes `Body::mentions`: the definitions, then the uses.
+    pub first_mention: u32,
+    pub defs: u16,
+    pub uses: u16,
+}
+
+/// One function's code.
+#[derive(Clone, Debug)]
+pub struct Body<'a> {
+    pub function: FuncId,
+    pub parameters: Vec<Parameter>,
+    pub results: Vec<Parameter>,
+    /// Only the registers that are used, in order of first use.
+    pub registers: IndexVec<Reg, Register<'a>>,
+    /// The hidden carry flag, if any instruction uses it. Its type is `Pred`.
+    pub carry: Option<Reg>,
+    /// The function's own variables. See [`Module::variable`](crate::Module::variable).
+    pub locals: Vec<Variable<'a>>,
+    /// The module's variables whose names a declaration in this function takes over.
+    pub hidden: Vec<VarId>,
+    pub labels: IndexVec<LabelId, Label<'a>>,
+    pub locs: IndexVec<LocId, Loc>,
+    /// Each distinct opcode once.
+    pub spellings: Vec<Spelling>,
+    pub(crate) text: &'a [u8],
+    pub(crate) insts: IndexVec<InstId, InstData>,
+    pub(crate) operands: Vec<Operand>,
+    pub(crate) mentions: Vec<Reg>,
+}
+
+impl<'a> Body<'a> {
+    /// The number of instructions.
+    pub fn len(&self) -> usize {
+        self.insts.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.insts.is_empty()
+    }
+
+    #[inline]
+    pub fn inst(&self, id: InstId) -> Inst<'_> {
+        Inst { id, body: self, data: &self.insts[id] }
+    }
+
+    pub fn insts(&self) -> impl DoubleEndedIterator<Item = Inst<'_>> + ExactSizeIterator {
+        self.insts.iter_enumerated().map(|(id, data)| Inst { id, body: self, data })
+    }
+
+    /// The length of a side table indexed by [`Inst::def_slots`] and [`Inst::use_slots`].
+    pub fn slot_count(&self) -> usize {
+        self.mentions.len()
+    }
+
+    /// Whether any instruction is one for which `wanted` holds. Reads only the distinct opcodes.
+    pub fn has_op(&self, wanted: impl Fn(Op) -> bool) -> bool {
+        self.spellings.iter().any(|spelling| wanted(spelling.op))
+    }
+
+    /// Every operand of every instruction, the elements of lists included, in no useful order.
+    pub fn all_operands(&self) -> &[Operand] {
+        &self.operands
+    }
+
+    /// The variables that instructions name, each once, in order of declaration.
+    pub fn named_variables(&self) -> Vec<VarId> {
+        let mut named: Vec<_> = self.operands.iter().filter_map(|o| o.variable()).collect();
+        named.sort_unstable();
+        named.dedup();
+        named
+    }
+}
+
+impl Operand {
+    /// The variable that this operand names directly.
+    pub fn variable(self) -> Option<VarId> {
+        match self {
+            Self::Variable(variable, _)
+            | Self::Address(Base::Variable(variable), _)
+            | Self::Element { array: variable, .. } => Some(variable),
+            _ => None,
+        }
+    }
+}
+
+/// The operands of a `call`.
+#[derive(Clone, Copy, Debug)]
+pub struct Call<'b> {
+    pub results: &'b [Operand],
+    /// A function, or a register for an indirect call.
+    pub target: Operand,
+    pub arguments: &'b [Operand],
+}
+
+/// One instruction, with the body that explains it.
+#[derive(Clone, Copy)]
+pub struct Inst<'b> {
+    pub id: InstId,
+    body: &'b Body<'b>,
+    data: &'b InstData,
+}
+
+impl<'b> Inst<'b> {
+    #[inline]
+    pub fn op(self) -> Op {
+        self.data.op
+    }
+
+    #[inline]
+    pub fn spelling(self) -> &'b Spelling {
+        &self.body.spellings[self.data.spelling as usize]
+    }
+
+    #[inline]
+    pub fn guard(self) -> Option<Guard> {
+        self.data.guard
+    }
+
+    /// From the guard to the semicolon.
+    pub fn span(self) -> Span {
+        self.data.span
+    }
+
+    /// The 1-based line on which the instruction starts.
+    pub fn line(self) -> u32 {
+        self.data.line
+    }
+
+    #[inline]
+    pub fn operands(self) -> &'b [Operand] {
+        self.list(self.data.operands)
+    }
+
+    /// [`Operand::Sink`] if there is no such operand.
+    #[inline]
+    pub fn operand(self, index: usize) -> Operand {
+        self.operands().get(index).copied().unwrap_or(Operand::Sink)
+    }
+
+    #[inline]
+    pub fn list(self, list: OperandList) -> &'b [Operand] {
+        &self.body.operands[list.start as usize..(list.start + list.len) as usize]
+    }
+
+    /// The elements of operand `index` if it is a list or a pair, or else the operand alone.
+    pub fn elements(self, index: usize) -> &'b [Operand] {
+        match self.operands().get(index) {
+            Some(&(Operand::List(list) | Operand::Pair(list))) => self.list(list),
+            Some(operand) => std::slice::from_ref(operand),
+            None => &[],
+        }
+    }
+
+    /// Where operand `index` stands in the text. Reads the instruction again.
+    pub fn operand_span(self, index: usize) -> Option<Span> {
+        parse::operand_spans(self.body.text, self.span()).get(index).copied()
+    }
+
+    /// The registers written, in operand order, then the carry flag.
+    #[inline]
+    pub fn defs(self) -> &'b [Reg] {
+        &self.body.mentions[self.def_slots()]
+    }
+
+    /// The registers read, the guard and the carry flag included. One may appear twice. The old
+    /// value that a guarded write keeps is not listed.
+    #[inline]
+    pub fn uses(self) -> &'b [Reg] {
+        &self.body.mentions[self.use_slots()]
+    }
+
+    /// Numbers for [`defs`](Self::defs) that are unique in the body.
+    #[inline]
+    pub fn def_slots(self) -> Range<usize> {
+        let start = self.data.first_mention as usize;
+        start..start + usize::from(self.data.defs)
+    }
+
+    /// Numbers for [`uses`](Self::uses) that are unique in the body.
+    #[inline]
+    pub fn use_slots(self) -> Range<usize> {
+        let start = self.def_slots().end;
+        start..start + usize::from(self.data.uses)
+    }
+
+    pub fn call(self) -> Option<Call<'b>> {
+        if self.op() != Op::Call {
+            return None;
+        }
+        let list = |index| match self.operand(index) {
+            Operand::List(list) => Some(self.list(list)),
+            _ => None,
+        };
+        let target = usize::from(list(0).is_some());
+        Some(Call {
+            results: list(0).unwrap_or_default(),
+            target: self.operand(target),
+            arguments: list(target + 1).unwrap_or_default(),
+        })
+    }
+
+    /// The instructions that a `bra` or `brx.idx` can jump to, in table order.
+    pub fn branch_targets(self) -> impl Iterator<Item = InstId> + 'b {
+        let labels = &self.body.labels;
+        let (single, table): (_, &[LabelId]) = match (self.op(), self.operands().last()) {
+            (Op::Bra, Some(&Operand::Label(label))) => (Some(label), &[]),
+            (Op::BrxIdx, Some(&Operand::Label(label))) => match &labels[label].kind {
+                LabelKind::BranchTargets(table) => (None, table),
+                _ => (None, &[]),
+            },
+            _ => (None, &[]),
+        };
+        single.into_iter().chain(table.iter().copied()).filter_map(|label| {
+            match labels[label].kind {
+                LabelKind::Code(target) => Some(target),
+                _ => None,
+            }
+        })
+    }
+
+    /// The source position, then each call that it was inlined into, outermost last.
+    pub fn source_positions(self) -> impl Iterator<Item = SourcePosition> + 'b {
+        let locs = &self.body.locs;
+        std::iter::successors(self.data.loc, |&loc| locs[loc].inlined_at)
+            .map(|loc| locs[loc].position)
+            .filter(|position| position.line != 0)
+    }
+}

@@ -1,0 +1,23 @@
+//! What is wrong with a file, and where.
+
+use crate::Span;
+
+/// The input is not PTX that we can read.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{line}:{column}: {message}")]
+pub struct ParseError {
+    pub message: String,
+    /// The offending token; empty at the end of the input.
+    pub span: Span,
+    /// 1-based.
+    pub line: u32,
+    /// 1-based, in bytes.
+    pub column: u32,
+}
+
+impl ParseError {
+    pub(crate) fn new(text: &[u8], span: Span, message: String) -> Self {
+        let line = memchr::memchr_iter(b'\n', &text[..span.start as usize]).count() as u32 + 1;
+        Self { message, span, line, column: span.start - span.line_in(text).start + 1 }
+    }
+}

@@ -1,0 +1,60 @@
+//! Reads PTX. Internal to ptxlens.
+//!
+//! Parsing has two steps, so that functions can be handled in parallel and dropped one by one:
+//! [`Module::parse`] reads everything outside function bodies, and [`Module::parse_body`] reads one
+//! body, with every register, label and symbol resolved. Nothing here prints PTX: rewrites edit the
+//! text through [`Span`]s.
+
+mod access;
+mod body;
+mod error;
+pub mod limits;
+mod module;
+mod opcode;
+mod operand;
+mod parse;
+mod position;
+mod special;
+mod spelling;
+mod types;
+mod variable;
+
+pub use access::{Access, AccessKind};
+pub use body::{Body, Call, Guard, Inst, Label, LabelKind, Parameter, Register};
+pub use error::ParseError;
+pub use module::{Function, FunctionKind, Module, Target, Tuning};
+pub use opcode::{Dest, Effects, Op};
+pub use operand::{Base, Operand, OperandList, Selector};
+pub use position::{Loc, SourcePosition, Span};
+pub use special::{Axis, Special};
+pub use spelling::{Compare, Flag, Spelling};
+pub use types::{Space, Type};
+pub use variable::{Initializer, Linkage, Relocation, Run, Symbol, Variable};
+
+/// Defines a 32-bit id that indexes an `IndexVec`.
+#[macro_export]
+macro_rules! define_id {
+    ($($(#[$doc:meta])* $visibility:vis struct $name:ident;)+) => {
+        $(index_vec::define_index_type! {
+            $(#[$doc])* $visibility struct $name = u32;
+            // The input limits keep every count far below 2^32.
+            DISABLE_MAX_INDEX_CHECK = true;
+        })+
+    };
+}
+
+define_id! {
+    /// A function of a module.
+    pub struct FuncId;
+    /// A variable. The module's come first, then those of one body, so the id of a function's own
+    /// variable means nothing in another function.
+    pub struct VarId;
+    /// An instruction of a body, in text order.
+    pub struct InstId;
+    /// A scalar register that a body uses. Shadowed names are different registers.
+    pub struct Reg;
+    /// A label of a body.
+    pub struct LabelId;
+    /// A `.loc` directive of a body.
+    pub struct LocId;
+}

@@ -1,0 +1,12 @@
+//! Limits on the input. Each lies far above what compilers emit.
+
+/// Bytes in a file. Offsets are 32 bits wide.
+pub const FILE_BYTES: usize = 2 << 30;
+/// Nested scopes, parentheses or initialiser braces.
+pub const NESTING: usize = 200;
+/// Registers declared in one function.
+pub const REGISTERS: u32 = 1 << 24;
+/// Bytes in one variable.
+pub const VARIABLE_BYTES: u64 = 1 << 40;
+/// Operands of one instruction, or elements of one list.
+pub const OPERANDS: usize = 4096;

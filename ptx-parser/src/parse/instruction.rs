@@ -1,0 +1,194 @@
+//! One instruction, and which registers it reads and writes.
+
+use super::lex::{self, eat, space};
+use super::scope::Meaning;
+use super::statement::BodyParser;
+use super::{Failure, Input, Parsed, bad_token, expected, invalid, offset, span_between};
+use crate::body::InstData;
+use crate::{
+    Base, Dest, Flag, Guard, Op, Operand, OperandList, Reg, Register, Span, Spelling, Type,
+};
+
+/// An opcode with its modifiers, as written. Space may stand before a modifier.
+#[inline]
+fn opcode(input: Input<'_>) -> Parsed<'_, &[u8]> {
+    if !input.first().is_some_and(u8::is_ascii_alphabetic) {
+        return Err(expected(input, "an instruction"));
+    }
+    let mut end = lex::name_end(input, 1);
+    loop {
+        let rest = space(&input[end..]);
+        if !rest.starts_with(b".") {
+            return Ok((rest, &input[..end]));
+        }
+        end = lex::word_end(input, input.len() - rest.len());
+    }
+}
+
+impl<'a> BodyParser<'_, 'a> {
+    pub fn instruction(&mut self, input: Input<'a>) -> Parsed<'a, ()> {
+        let (at_opcode, guard) = self.guard(input)?;
+        let (mut rest, written) = opcode(at_opcode)?;
+        let spelling = self.intern(written);
+        let op = self.body.spellings[spelling as usize].op;
+        if !rest.starts_with(b";") {
+            rest = self.push_operands(rest, op, 0)?.0;
+        }
+        if !rest.starts_with(b";") {
+            return Err(expected(rest, "`,` or `;`"));
+        }
+        if self.stack.len() < usize::from(op.row().min_operands) {
+            return Err(expected(rest, "another operand"));
+        }
+        let operands = self.finish_list(0);
+        let text = self.module.text;
+        let mut data = InstData {
+            span: Span { start: offset(text, input), end: offset(text, rest) + 1 },
+            line: 0,
+            op,
+            spelling,
+            guard,
+            loc: self.loc,
+            operands,
+            first_mention: self.body.mentions.len() as u32,
+            defs: 0,
+            uses: 0,
+        };
+        self.record_roles(&mut data, at_opcode)?;
+        self.body.insts.push(data);
+        Ok((space(&rest[1..]), ()))
+    }
+
+    fn guard(&mut self, input: Input<'a>) -> Parsed<'a, Option<Guard>> {
+        let Some(rest) = eat(input, b'@') else { return Ok((input, None)) };
+        let after_not = eat(rest, b'!');
+        let (rest, name) = lex::bare_name(after_not.unwrap_or(rest))?;
+        match self.scopes.resolve(name) {
+            Some(Meaning::Register(named))
+                if self.scopes.registers[named.first].ty == Type::Pred =>
+            {
+                Ok((
+                    space(rest),
+                    Some(Guard { predicate: named.first, negated: after_not.is_some() }),
+                ))
+            }
+            Some(_) => Err(expected(name, "a predicate")),
+            None => Err(bad_token(name, "undefined register")),
+        }
+    }
+
+    #[inline]
+    fn intern(&mut self, written: &'a [u8]) -> u32 {
+        let spellings = &mut self.body.spellings;
+        *self.spellings.entry(written).or_insert_with(|| {
+            let (mut rest, mut text) = (written, String::with_capacity(written.len()));
+            while let [byte, after @ ..] = rest {
+                text.push(char::from(*byte));
+                rest = space(after);
+            }
+            spellings.push(Spelling::decode(&text));
+            spellings.len() as u32 - 1
+        })
+    }
+
+    /// Lists the registers that the instruction writes and then those that it reads.
+    fn record_roles(&mut self, inst: &mut InstData, at: Input<'a>) -> Result<(), Failure<'a>> {
+        let body = &mut self.body;
+        let spelling = &body.spellings[inst.spelling as usize];
+        if spelling.reads_carry() || spelling.has(Flag::Carry) {
+            let flag = Register {
+                ty: Type::Pred,
+                scoped: true,
+                stem: "CC.CF",
+                number: None,
+                component: None,
+            };
+            body.carry.get_or_insert_with(|| self.scopes.registers.push(flag));
+        }
+        let arena = &body.operands;
+        let operands = slice(arena, inst.operands);
+        let first_is_list = matches!(operands.first(), Some(Operand::List(_)));
+        let first_is_writable = operands.first().is_some_and(|&first| is_writable(arena, first));
+        let (written, read_from) = match inst.op.dest() {
+            Dest::Nothing => (0, 0),
+            Dest::Results => (usize::from(first_is_list), usize::from(first_is_list)),
+            Dest::Unknown => (usize::from(first_is_writable), 0),
+            _ if !first_is_writable => {
+                return Err(invalid(at, "the first operand must be a register"));
+            }
+            Dest::First if inst.op == Op::Tcgen05LdRed => (2, 2),
+            Dest::First => (1, 1),
+            Dest::Accumulator => (1, usize::from(starts_from_zero(spelling, operands))),
+        };
+        let mentions = &mut body.mentions;
+        let start = mentions.len();
+        operands[..written].iter().for_each(|&operand| push_registers(arena, operand, mentions));
+        mentions.extend(body.carry.filter(|_| spelling.writes_carry()));
+        let defs = mentions.len() - start;
+        operands[read_from..].iter().for_each(|&operand| push_registers(arena, operand, mentions));
+        mentions.extend(inst.guard.map(|guard| guard.predicate));
+        mentions.extend(body.carry.filter(|_| spelling.reads_carry()));
+        let narrow =
+            |n| u16::try_from(n).map_err(|_| invalid(at, "this instruction has too many operands"));
+        (inst.defs, inst.uses) = (narrow(defs)?, narrow(mentions.len() - start - defs)?);
+        Ok(())
+    }
+}
+
+fn slice(arena: &[Operand], list: OperandList) -> &[Operand] {
+    &arena[list.start as usize..][..list.len as usize]
+}
+
+fn is_writable(arena: &[Operand], operand: Operand) -> bool {
+    match operand {
+        Operand::Reg(_) | Operand::Part(..) | Operand::Sink => true,
+        Operand::List(list) | Operand::Pair(list) => {
+            slice(arena, list).iter().all(|&element| is_writable(arena, element))
+        }
+        _ => false,
+    }
+}
+
+/// Whether a `wgmma.mma_async` has a constant false `scale-d`, and so ignores its accumulator.
+fn starts_from_zero(spelling: &Spelling, operands: &[Operand]) -> bool {
+    let scale_d = if spelling.has_word("sp") { 5 } else { 3 };
+    operands.get(scale_d) == Some(&Operand::Int(0))
+}
+
+#[inline]
+fn push_registers(arena: &[Operand], operand: Operand, out: &mut Vec<Reg>) {
+    match operand {
+        Operand::Reg(reg)
+        | Operand::Not(reg)
+        | Operand::Part(reg, _)
+        | Operand::Address(Base::Reg(reg), _)
+        | Operand::Element { index: reg, .. } => out.push(reg),
+        Operand::List(list) | Operand::Pair(list) | Operand::Coordinates(list) => {
+            slice(arena, list).iter().for_each(|&element| push_registers(arena, element, out));
+        }
+        _ => {}
+    }
+}
+
+/// Where each operand of an instruction that has already been parsed stands.
+pub fn operand_spans(text: &[u8], inst: Span) -> Vec<Span> {
+    let mut rest = &text[inst.range()];
+    if let Some(guard) = eat(rest, b'@') {
+        rest = lex::name(eat(guard, b'!').unwrap_or(guard)).map_or(guard, |(after, _)| after);
+    }
+    let Ok((mut rest, _)) = opcode(rest) else { return Vec::new() };
+    let (mut spans, mut start, mut depth) = (Vec::new(), rest, 0);
+    while let [byte, after @ ..] = rest {
+        match byte {
+            b'(' | b'[' | b'{' => depth += 1,
+            b')' | b']' | b'}' => depth -= 1,
+            b',' | b';' if depth == 0 && start.len() > rest.len() => {
+                spans.push(span_between(text, start, rest));
+                start = space(after);
+            }
+            _ => {}
+        }
+        rest = space(after);
+    }
+    spans
+}

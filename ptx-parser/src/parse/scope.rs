@@ -1,0 +1,163 @@
+//! What names mean inside a function: nested scopes, shadowing, and `%r<N>` ranges.
+
+use index_vec::IndexVec;
+use rustc_hash::FxHashMap;
+
+use super::declaration::Registers;
+use crate::{Reg, Register, Type, VarId, limits};
+
+/// A register as written: one scalar, or the first of a vector's consecutive components.
+#[derive(Clone, Copy)]
+pub struct Named {
+    pub first: Reg,
+    pub vector: u8,
+}
+
+#[derive(Clone, Copy)]
+pub enum Meaning {
+    Register(Named),
+    Variable(VarId),
+}
+
+#[derive(Clone, Copy)]
+enum Bound {
+    Registers { ty: Type, vector: u8, count: u32, first_slot: u32 },
+    Variable(VarId),
+}
+
+struct Binding<'a> {
+    name: &'a str,
+    is_range: bool,
+    depth: u32,
+    bound: Bound,
+    /// The binding of the same name that this one hides.
+    hides: Option<u32>,
+}
+
+#[derive(Default)]
+pub struct Scopes<'a> {
+    /// Those in force, outermost first.
+    bindings: Vec<Binding<'a>>,
+    singles: FxHashMap<&'a [u8], u32>,
+    ranges: FxHashMap<&'a [u8], u32>,
+    /// For each declared register, its `Reg` plus one, or zero until it is used. Compilers declare
+    /// many that they never use.
+    slots: Vec<u32>,
+    pub registers: IndexVec<Reg, Register<'a>>,
+    /// Every name declared in an inner scope, and whether as a range.
+    inner_names: Vec<(&'a str, bool)>,
+    depth: u32,
+}
+
+impl<'a> Scopes<'a> {
+    pub fn open(&mut self) {
+        self.depth += 1;
+    }
+
+    pub fn close(&mut self) {
+        while let Some(binding) = self.bindings.pop_if(|binding| binding.depth == self.depth) {
+            let names = if binding.is_range { &mut self.ranges } else { &mut self.singles };
+            match binding.hides {
+                Some(outer) => names.insert(binding.name.as_bytes(), outer),
+                None => names.remove(binding.name.as_bytes()),
+            };
+        }
+        self.depth -= 1;
+    }
+
+    /// Zero in the function's outermost scope.
+    pub fn depth(&self) -> u32 {
+        self.depth
+    }
+
+    /// `None` if the function then declares too many.
+    pub fn declare_registers(&mut self, declared: &Registers<'a>) -> Option<()> {
+        let Registers { name, ty, vector, range } = *declared;
+        let (first_slot, count) = (self.slots.len() as u32, range.unwrap_or(1));
+        let total = first_slot.checked_add(count).filter(|&total| total <= limits::REGISTERS)?;
+        self.slots.resize(total as usize, 0);
+        self.bind(name, range.is_some(), Bound::Registers { ty, vector, count, first_slot });
+        Some(())
+    }
+
+    pub fn declare_variable(&mut self, name: &'a str, id: VarId) {
+        self.bind(name, false, Bound::Variable(id));
+    }
+
+    fn bind(&mut self, name: &'a str, is_range: bool, bound: Bound) {
+        let names = if is_range { &mut self.ranges } else { &mut self.singles };
+        let hides = names.insert(name.as_bytes(), self.bindings.len() as u32);
+        if self.depth > 0 || hides.is_some() {
+            self.inner_names.push((name, is_range));
+        }
+        self.bindings.push(Binding { name, is_range, depth: self.depth, bound, hides });
+    }
+
+    #[inline]
+    pub fn resolve(&mut self, name: &[u8]) -> Option<Meaning> {
+        let ranged = split_number(name).and_then(|(stem, number)| {
+            let mut candidate = self.ranges.get(stem).copied();
+            while let Some(index) = candidate {
+                let binding = &self.bindings[index as usize];
+                match binding.bound {
+                    Bound::Registers { count, .. } if number < count => {
+                        return Some((index, number));
+                    }
+                    _ => candidate = binding.hides,
+                }
+            }
+            None
+        });
+        // Whichever was declared later is the inner one.
+        let (index, number) = ranged.max(self.singles.get(name).map(|&index| (index, 0)))?;
+        let binding = &self.bindings[index as usize];
+        let (ty, vector, first_slot) = match binding.bound {
+            Bound::Variable(id) => return Some(Meaning::Variable(id)),
+            Bound::Registers { ty, vector, first_slot, .. } => (ty, vector, first_slot),
+        };
+        let slot = &mut self.slots[(first_slot + number) as usize];
+        if *slot == 0 {
+            *slot = self.registers.len() as u32 + 1;
+            self.registers.extend((0..vector).map(|component| Register {
+                ty,
+                scoped: binding.depth > 0,
+                stem: binding.name,
+                number: binding.is_range.then_some(number),
+                component: (vector > 1).then_some(component),
+            }));
+        }
+        Some(Meaning::Register(Named { first: Reg::from_raw(*slot - 1), vector }))
+    }
+
+    /// After the body: finds the outermost names that some inner scope declares again. Marks such
+    /// registers as scoped, and returns such variables.
+    pub fn mark_shadowed(&mut self) -> Vec<VarId> {
+        let mut variables = Vec::new();
+        let mut stems = rustc_hash::FxHashSet::default();
+        for (name, is_range) in std::mem::take(&mut self.inner_names) {
+            let stem = name.trim_end_matches(|c: char| c.is_ascii_digit());
+            stems.insert(stem);
+            if let (false, Some(&index)) = (is_range, self.singles.get(name.as_bytes()))
+                && let Bound::Variable(id) = self.bindings[index as usize].bound
+            {
+                variables.push(id);
+            }
+        }
+        if !stems.is_empty() {
+            for register in &mut self.registers {
+                register.scoped |=
+                    stems.contains(register.stem.trim_end_matches(|c: char| c.is_ascii_digit()));
+            }
+        }
+        variables
+    }
+}
+
+/// `%r12` is `%r` and 12.
+#[inline]
+fn split_number(name: &[u8]) -> Option<(&[u8], u32)> {
+    let digits = name.iter().rev().take_while(|byte| byte.is_ascii_digit()).count();
+    let (stem, digits) = name.split_at(name.len() - digits);
+    let number = || digits.iter().fold(0, |number, digit| number * 10 + u32::from(digit - b'0'));
+    (1..=9).contains(&digits.len()).then(|| (stem, number()))
+}

@@ -1,0 +1,311 @@
+//! A function body: scopes, declarations, labels and `.loc`.
+
+use nom::Parser;
+use nom::combinator::{cut, opt};
+use nom::multi::separated_list1;
+use nom::sequence::{preceded, terminated};
+use rustc_hash::FxHashMap;
+
+use super::declaration::{self, Declared, parameters};
+use super::expression::count;
+use super::lex::{self, eat, mark, space};
+use super::outline::{file, pragma, tuning};
+use super::scope::{Meaning, Scopes};
+use super::{Failure, Input, Parsed, bad_token, expected, invalid, located};
+use crate::position::LineCounter;
+use crate::{
+    Body, FuncId, Label, LabelId, LabelKind, Loc, LocId, Module, Op, Operand, Parameter,
+    ParseError, SourcePosition, Symbol, VarId, limits,
+};
+
+/// A brace-delimited scope, numbered in order of opening. Labels belong to one.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct ScopeId(u32);
+
+/// A name that must turn out to be a label, which may be defined further on.
+pub(super) struct LabelUse<'a> {
+    name: &'a [u8],
+    scope: ScopeId,
+    /// What to call it if there is no such label.
+    otherwise: &'static str,
+}
+
+pub(super) struct BodyParser<'m, 'a> {
+    pub module: &'m Module<'a>,
+    pub body: Body<'a>,
+    pub scopes: Scopes<'a>,
+    pub spellings: FxHashMap<&'a [u8], u32>,
+    pub loc: Option<LocId>,
+    /// The operands of the lists being read, innermost last.
+    pub stack: Vec<Operand>,
+    scope: ScopeId,
+    scope_parents: Vec<Option<ScopeId>>,
+    labels: FxHashMap<(ScopeId, &'a [u8]), LabelId>,
+    /// Until the body ends, a `LabelId` in an operand or a table is an index into this.
+    label_uses: Vec<LabelUse<'a>>,
+    /// The latest `.loc` of each position, which is the one that `inlined_at` means.
+    latest_locs: FxHashMap<SourcePosition, LocId>,
+}
+
+pub fn body<'a>(module: &Module<'a>, function: FuncId) -> Result<Body<'a>, ParseError> {
+    // Compilers write an instruction for every 30 bytes or so.
+    let expected_insts = module.functions[function].body.map_or(0, |span| span.range().len() / 32);
+    let body = Body {
+        function,
+        parameters: Vec::new(),
+        results: Vec::new(),
+        registers: Default::default(),
+        carry: None,
+        locals: Vec::new(),
+        hidden: Vec::new(),
+        labels: Default::default(),
+        locs: Default::default(),
+        spellings: Vec::new(),
+        text: module.text,
+        insts: index_vec::IndexVec::with_capacity(expected_insts),
+        operands: Vec::with_capacity(3 * expected_insts),
+        mentions: Vec::with_capacity(3 * expected_insts),
+    };
+    let parser = BodyParser {
+        module,
+        body,
+        scopes: Scopes::default(),
+        spellings: FxHashMap::default(),
+        loc: None,
+        stack: Vec::new(),
+        scope: ScopeId(0),
+        scope_parents: vec![None],
+        labels: FxHashMap::default(),
+        label_uses: Vec::new(),
+        latest_locs: FxHashMap::default(),
+    };
+    parser.run().map_err(|failure| located(module.text, failure))
+}
+
+impl<'a> BodyParser<'_, 'a> {
+    fn run(mut self) -> Result<Body<'a>, Failure<'a>> {
+        let text = self.module.text;
+        let function = &self.module.functions[self.body.function];
+        let signature = &text[function.signature_start as usize..];
+        let (rest, results) = parameters(text, signature)?;
+        let (_, inputs) = parameters(text, lex::name(rest)?.0)?;
+        self.body.results = self.declare_parameters(signature, results)?;
+        self.body.parameters = self.declare_parameters(rest, inputs)?;
+        if let Some(span) = function.body {
+            let mut rest = space(&text[span.range()][1..]);
+            while self.scopes.depth() > 0 || !rest.starts_with(b"}") {
+                rest = self.statement(rest)?.0;
+            }
+        }
+        self.resolve_labels()?;
+        for id in self.scopes.mark_shadowed() {
+            self.body.locals[id.index() - self.module.variables.len()].scoped = true;
+        }
+        let mut lines = LineCounter::starting_at(text, function.name_span.start, function.line);
+        for inst in &mut self.body.insts {
+            inst.line = lines.line_of(inst.span.start);
+        }
+        self.body.registers = self.scopes.registers;
+        Ok(self.body)
+    }
+
+    fn declare_parameters(
+        &mut self,
+        at: Input<'a>,
+        declared: Vec<Declared<'a>>,
+    ) -> Result<Vec<Parameter>, Failure<'a>> {
+        let declare = |item| {
+            let name = self.declare(at, item)?;
+            match self.scopes.resolve(name.as_bytes()) {
+                Some(Meaning::Variable(id)) => Ok(Parameter::Variable(id)),
+                Some(Meaning::Register(named)) => {
+                    let components = (0..usize::from(named.vector)).map(|i| named.first + i);
+                    Ok(Parameter::Registers(components.collect()))
+                }
+                None => Err(invalid(at, "a parameter cannot be a range of registers")),
+            }
+        };
+        declared.into_iter().map(declare).collect()
+    }
+
+    /// Returns the name declared.
+    fn declare(&mut self, at: Input<'a>, item: Declared<'a>) -> Result<&'a str, Failure<'a>> {
+        let name = match item {
+            Declared::Registers(registers) => {
+                let too_many =
+                    || invalid(at, "this function declares more than 16,777,216 registers");
+                self.scopes.declare_registers(&registers).ok_or_else(too_many)?;
+                registers.name
+            }
+            Declared::Variable(mut variable) => {
+                let id = VarId::new(self.module.variables.len() + self.body.locals.len());
+                let name = variable.name;
+                variable.scoped = self.scopes.depth() > 0;
+                self.scopes.declare_variable(name, id);
+                self.body.locals.push(variable);
+                name
+            }
+        };
+        if let Some(&Symbol::Variable(hidden)) = self.module.symbols.get(name.as_bytes()) {
+            self.body.hidden.push(hidden);
+        }
+        Ok(name)
+    }
+
+    fn statement(&mut self, input: Input<'a>) -> Parsed<'a, ()> {
+        match input {
+            [b'{', rest @ ..] => {
+                if self.scopes.depth() as usize >= limits::NESTING {
+                    return Err(invalid(input, "scopes are nested too deeply"));
+                }
+                self.scopes.open();
+                self.scope_parents.push(Some(self.scope));
+                self.scope = ScopeId(self.scope_parents.len() as u32 - 1);
+                Ok((space(rest), ()))
+            }
+            [b'}', rest @ ..] => {
+                self.scopes.close();
+                self.scope = self.scope_parents[self.scope.0 as usize].unwrap_or(self.scope);
+                Ok((space(rest), ()))
+            }
+            [b';', rest @ ..] => Ok((space(rest), ())),
+            [b'.', ..] => self.directive(input),
+            [b'@', ..] => self.instruction(input),
+            _ => {
+                let (rest, name) =
+                    lex::bare_name(input).map_err(|_| expected(input, "an instruction"))?;
+                match eat(space(rest), b':') {
+                    Some(rest) => self.label(name, rest),
+                    None => self.instruction(input),
+                }
+            }
+        }
+    }
+
+    fn directive(&mut self, input: Input<'a>) -> Parsed<'a, ()> {
+        let (rest, word) = lex::word(input)?;
+        match word {
+            "loc" => self.source_location(rest),
+            "pragma" => pragma(rest),
+            "file" => Ok((file(rest)?.0, ())),
+            _ if declaration::starts_declaration(word) => {
+                let resolve = |name: &str| self.module.symbols.get(name.as_bytes()).copied();
+                let (rest, declared) = declaration::declaration(self.module.text, input, &resolve)?;
+                for item in declared {
+                    self.declare(input, item)?;
+                }
+                Ok((rest, ()))
+            }
+            _ => Err(bad_token(input, "unknown directive")),
+        }
+    }
+
+    fn source_location(&mut self, input: Input<'a>) -> Parsed<'a, ()> {
+        let position = |input| {
+            (count, count, count)
+                .map(|(file, line, column)| SourcePosition { file, line, column })
+                .parse(input)
+        };
+        let (mut rest, here) = position(input)?;
+        let mut inlined_at = None;
+        while let Some(attribute) = eat(rest, b',') {
+            rest = match lex::name(attribute)? {
+                (after, "function_name") => {
+                    let (after, _) = lex::name(after).or_else(|_| lex::word(after))?;
+                    opt(preceded(mark(b'+', "`+`"), count)).parse(after)?.0
+                }
+                (after, "inlined_at") => {
+                    let (after, caller) = position(after)?;
+                    let locs = &mut self.body.locs;
+                    let known = self.latest_locs.get(&caller).copied();
+                    inlined_at = known
+                        .or_else(|| Some(locs.push(Loc { position: caller, inlined_at: None })));
+                    after
+                }
+                _ => return Err(expected(attribute, "`function_name` or `inlined_at`")),
+            };
+        }
+        let id = self.body.locs.push(Loc { position: here, inlined_at });
+        self.latest_locs.insert(here, id);
+        self.loc = Some(id);
+        Ok((rest, ()))
+    }
+
+    fn label(&mut self, name: &'a [u8], input: Input<'a>) -> Parsed<'a, ()> {
+        let text = self.module.text;
+        let names = |input| {
+            terminated(separated_list1(mark(b',', "`,`"), cut(lex::name)), mark(b';', "`,` or `;`"))
+                .parse(input)
+        };
+        let (rest, kind) = match lex::word(input) {
+            Ok((rest, "branchtargets")) => {
+                let (rest, names) = names(rest)?;
+                let uses =
+                    names.iter().map(|name| self.use_label(name.as_bytes(), "undefined label"));
+                (rest, LabelKind::BranchTargets(uses.collect()))
+            }
+            Ok((rest, "calltargets")) => {
+                let (rest, names) = names(rest)?;
+                let function = |name: &&'a str| match self.module.symbols.get(name.as_bytes()) {
+                    Some(&Symbol::Function(id)) => Ok(id),
+                    _ => Err(bad_token(name.as_bytes(), "undefined function")),
+                };
+                (
+                    rest,
+                    LabelKind::CallTargets(names.iter().map(function).collect::<Result<_, _>>()?),
+                )
+            }
+            Ok((rest, "callprototype")) => {
+                let list = |input| parameters(text, input);
+                let attributes = |input| tuning(text, input);
+                let (rest, _) =
+                    (list, mark(b'_', "`_`"), list, attributes, mark(b';', "`;`")).parse(rest)?;
+                (rest, LabelKind::Prototype)
+            }
+            _ => (input, LabelKind::Code(self.body.insts.next_idx())),
+        };
+        let id = self.body.labels.push(Label { name: lex::as_str(name), kind });
+        match self.labels.insert((self.scope, name), id) {
+            None => Ok((rest, ())),
+            Some(_) => Err(bad_token(name, "second definition of label")),
+        }
+    }
+
+    /// Stands in for the label `name` until [`resolve_labels`](Self::resolve_labels).
+    pub fn use_label(&mut self, name: &'a [u8], otherwise: &'static str) -> LabelId {
+        self.label_uses.push(LabelUse { name, scope: self.scope, otherwise });
+        LabelId::new(self.label_uses.len() - 1)
+    }
+
+    fn resolve_labels(&mut self) -> Result<(), Failure<'a>> {
+        let find = |label: &LabelUse<'a>| {
+            std::iter::successors(Some(label.scope), |scope| self.scope_parents[scope.0 as usize])
+                .find_map(|scope| self.labels.get(&(scope, label.name)).copied())
+                .ok_or_else(|| bad_token(label.name, label.otherwise))
+        };
+        let resolved: Vec<_> = self.label_uses.iter().map(find).collect::<Result<_, _>>()?;
+        let body = &mut self.body;
+        let in_operands = body.operands.iter_mut().filter_map(|operand| match operand {
+            Operand::Label(label) => Some(label),
+            _ => None,
+        });
+        let in_tables = body.labels.iter_mut().flat_map(|label| match &mut label.kind {
+            LabelKind::BranchTargets(table) => table.as_mut_slice(),
+            _ => &mut [],
+        });
+        for label in in_operands.chain(in_tables) {
+            *label = resolved[label.index()];
+        }
+        let is_branch = |op| matches!(op, Op::Bra | Op::BrxIdx);
+        match body
+            .insts()
+            .find(|inst| is_branch(inst.op()) && inst.branch_targets().next().is_none())
+        {
+            Some(inst) => Err(invalid(
+                &self.module.text[inst.span().range()],
+                "this branch has no label to go to",
+            )),
+            None => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! Special registers.
+
+/// A component of a three-dimensional special register.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Axis {
+    X,
+    Y,
+    Z,
+}
+
+/// A read-only register such as `%tid.x`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Special {
+    Tid(Axis),
+    Ntid(Axis),
+    Ctaid(Axis),
+    Nctaid(Axis),
+    ClusterId(Axis),
+    NclusterId(Axis),
+    ClusterCtaid(Axis),
+    ClusterNctaid(Axis),
+    ClusterCtarank,
+    ClusterNctarank,
+    IsExplicitCluster,
+    LaneId,
+    LanemaskEq,
+    LanemaskLe,
+    LanemaskLt,
+    LanemaskGe,
+    LanemaskGt,
+    WarpId,
+    NwarpId,
+    SmId,
+    NsmId,
+    GridId,
+    DynamicSmemSize,
+    TotalSmemSize,
+    AggrSmemSize,
+    /// `%reserved_smem_offset_*`.
+    ReservedSmemOffset,
+    /// `%envreg0` to `%envreg31` and `%current_graph_exec`: set by the driver for the launch.
+    Environment,
+    /// Clocks, timers and performance counters.
+    Counter,
+}
+
+impl Special {
+    /// The registers that have `.x`, `.y` and `.z`.
+    pub(crate) fn vector(name: &str) -> Option<fn(Axis) -> Self> {
+        Some(match name {
+            "%tid" => Self::Tid,
+            "%ntid" => Self::Ntid,
+            "%ctaid" => Self::Ctaid,
+            "%nctaid" => Self::Nctaid,
+            "%clusterid" => Self::ClusterId,
+            "%nclusterid" => Self::NclusterId,
+            "%cluster_ctaid" => Self::ClusterCtaid,
+            "%cluster_nctaid" => Self::ClusterNctaid,
+            _ => return None,
+        })
+    }
+
+    pub(crate) fn scalar(name: &str) -> Option<Self> {
+        let numbered = |prefix, count| {
+            let number = name.strip_prefix(prefix).map(|rest: &str| rest.trim_end_matches("_64"));
+            number.and_then(|digits| digits.parse::<u32>().ok()).is_some_and(|n| n < count)
+        };
+        Some(match name {
+            "%cluster_ctarank" => Self::ClusterCtarank,
+            "%cluster_nctarank" => Self::ClusterNctarank,
+            "%is_explicit_cluster" => Self::IsExplicitCluster,
+            "%laneid" => Self::LaneId,
+            "%lanemask_eq" => Self::LanemaskEq,
+            "%lanemask_le" => Self::LanemaskLe,
+            "%lanemask_lt" => Self::LanemaskLt,
+            "%lanemask_ge" => Self::LanemaskGe,
+            "%lanemask_gt" => Self::LanemaskGt,
+            "%warpid" => Self::WarpId,
+            "%nwarpid" => Self::NwarpId,
+            "%smid" => Self::SmId,
+            "%nsmid" => Self::NsmId,
+            "%gridid" => Self::GridId,
+            "%dynamic_smem_size" => Self::DynamicSmemSize,
+            "%total_smem_size" => Self::TotalSmemSize,
+            "%aggr_smem_size" => Self::AggrSmemSize,
+            "%current_graph_exec" => Self::Environment,
+            "%clock" | "%clock_hi" | "%clock64" => Self::Counter,
+            "%globaltimer" | "%globaltimer_lo" | "%globaltimer_hi" => Self::Counter,
+            _ if name.starts_with("%reserved_smem_offset_") => Self::ReservedSmemOffset,
+            _ if numbered("%envreg", 32) => Self::Environment,
+            _ if numbered("%pm", 8) => Self::Counter,
+            _ => return None,
+        })
+    }
+}
