@@ -1,0 +1,109 @@
+//! The block's named barriers. A warp has arrived once all its lanes that are still alive have.
+
+use machine::WARP_SIZE;
+
+use super::warp::{Awaited, Path, Waiting, Warp};
+use super::{Block, Stop};
+use crate::lanes::lanes_where;
+use crate::outcome::Trap;
+use crate::program::code::{Action, BarrierKind};
+
+pub(super) const COUNT: usize = 16;
+const MAX_WARPS: usize = machine::BlockShape::MAX_THREADS as usize / WARP_SIZE;
+
+#[derive(Default)]
+pub(super) struct Barrier {
+    in_use: bool,
+    /// `None` waits for the whole block.
+    expected_warps: Option<usize>,
+    /// For each warp, the lanes that have arrived, and those whose predicate was true.
+    arrived: [u32; MAX_WARPS],
+    votes: [u32; MAX_WARPS],
+}
+
+impl Block<'_, '_> {
+    pub(super) fn reach_barrier(
+        &mut self,
+        warp: &mut Warp,
+        path: Path,
+        executing: u32,
+        kind: BarrierKind,
+        counted: bool,
+    ) -> Result<Option<Path>, Stop> {
+        let first = executing.trailing_zeros() as usize;
+        let number = self.sources[0][first] as u32;
+        let Some(barrier) = self.barriers.get_mut(number as usize) else {
+            return Err(self.trap(
+                Trap::NoSuchBarrier { barrier: number },
+                warp,
+                Path { lanes: executing, ..path },
+            ));
+        };
+        let warps = (self.sources[1][first] as u32 as usize).div_ceil(WARP_SIZE);
+        barrier.in_use = true;
+        // A count that names the whole block, like no count, does not wait for exited warps.
+        barrier.expected_warps = Some(warps)
+            .filter(|&warps| counted && warps != 0 && warps != self.launch.block.warps() as usize);
+        barrier.arrived[warp.index] |= executing;
+        let predicate = &self.sources[1 + usize::from(counted)];
+        barrier.votes[warp.index] |= executing & lanes_where(|lane| predicate[lane] & 1 != 0);
+        // Ending the turn lets the barrier open before anything else can arrive at it.
+        self.quantum = 0;
+        if kind == BarrierKind::Arrive {
+            self.report(warp, path, executing);
+            return Ok(Some(Path { pc: path.pc + 1, ..path }));
+        }
+        let path = self.peel(warp, path, executing);
+        warp.waiting.push(Waiting { path, awaited: Awaited::Barrier(number as usize) });
+        Ok(None)
+    }
+
+    /// Opens each barrier that everyone has reached, and says whether there was one.
+    pub(super) fn open_barriers(&mut self, warps: &mut [Warp]) -> bool {
+        let mut opened = false;
+        for number in 0..COUNT {
+            let barrier = &mut self.barriers[number];
+            if !barrier.in_use {
+                continue;
+            }
+            let arrived = barrier.arrived;
+            let is_in =
+                |warp: &Warp| arrived[warp.index] != 0 && warp.alive & !arrived[warp.index] == 0;
+            let complete = match barrier.expected_warps {
+                Some(expected) => warps.iter().filter(|warp| is_in(warp)).count() >= expected,
+                None => warps.iter().all(|warp| warp.alive == 0 || is_in(warp)),
+            };
+            if !complete {
+                continue;
+            }
+            let (mut threads, mut votes) = (0, 0);
+            for warp in warps.iter().filter(|warp| is_in(warp)) {
+                threads += std::mem::take(&mut barrier.arrived[warp.index]).count_ones();
+                votes += std::mem::take(&mut barrier.votes[warp.index]).count_ones();
+            }
+            barrier.in_use = barrier.arrived != [0; MAX_WARPS];
+            for warp in warps.iter_mut().filter(|warp| is_in(warp)) {
+                self.pass_barrier(warp, number, threads, votes);
+            }
+            opened = true;
+        }
+        opened
+    }
+
+    fn pass_barrier(&mut self, warp: &mut Warp, number: usize, threads: u32, votes: u32) {
+        while let Some(at) =
+            warp.waiting.iter().position(|waiting| waiting.awaited == Awaited::Barrier(number))
+        {
+            let path = warp.waiting.remove(at).path;
+            let instruction = &self.program.code.instructions[path.pc as usize];
+            self.results[0].fill(match instruction.action {
+                Action::Barrier { kind: BarrierKind::All, .. } => (votes == threads).into(),
+                Action::Barrier { kind: BarrierKind::Any, .. } => (votes != 0).into(),
+                _ => votes.into(),
+            });
+            self.scatter(warp, path, instruction);
+            self.report(warp, path, path.lanes);
+            warp.resume(Path { pc: path.pc + 1, ..path });
+        }
+    }
+}

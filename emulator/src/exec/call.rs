@@ -1,0 +1,178 @@
+//! Calls and returns.
+
+use super::warp::{Path, Warp};
+use super::{Block, Stop, printf};
+use crate::lanes::{lanes, lanes_where};
+use crate::memory::map::STACK;
+use crate::memory::{put, value_of};
+use crate::outcome::{Outcome, Trap};
+use crate::program::code::{Action, Call, Callee, Function, Passed};
+use crate::run::Printed;
+
+/// Registers are kept for each call, so the depth is limited apart from the stack's size.
+const MAX_DEPTH: u32 = 1024;
+const MAX_REGISTER_ROWS: usize = 1 << 17;
+/// About as much as the buffer that CUDA gives `printf` holds.
+const MAX_PRINTED: usize = 1 << 14;
+
+impl<'p> Block<'p, '_> {
+    /// Leaves a ready path for each function that the executing lanes call.
+    pub(super) fn call(
+        &mut self,
+        warp: &mut Warp<'p>,
+        path: Path,
+        executing: u32,
+        call: &Call,
+    ) -> Result<(), Stop> {
+        let addresses = self.sources[0];
+        let mut remaining = executing;
+        let mut join = None;
+        while remaining != 0 {
+            let address = addresses[remaining.trailing_zeros() as usize];
+            let callers = remaining & lanes_where(|lane| addresses[lane] == address);
+            remaining &= !callers;
+            let join = *join.get_or_insert_with(|| {
+                if callers == path.lanes { path.join } else { warp.join_at(path, path.pc + 1) }
+            });
+            let part = Path { lanes: callers, join, ..path };
+            match self.program.callee(address) {
+                Some(Callee::Defined(function))
+                    if function.code.start != 0
+                        && function.parameters.len() == call.arguments.len()
+                        && function.results.len() >= call.results.len() =>
+                {
+                    self.enter(warp, part, call, function)?;
+                }
+                Some(Callee::Printf) if call.arguments.len() == 2 => {
+                    self.print(warp, part, call)?
+                }
+                Some(Callee::AssertFail) => return Err(self.trap(Trap::Assertion, warp, part)),
+                Some(Callee::Undefined(name)) => {
+                    let (instruction, at) = (format!("call {name}"), self.position_of(warp, part));
+                    return Err(Box::new(Outcome::Unsupported { instruction, at }));
+                }
+                _ => return Err(self.trap(Trap::BadCall { address }, warp, part)),
+            }
+        }
+        if let Some(join) = join.filter(|_| executing != path.lanes) {
+            warp.arrive(join, path.lanes & !executing);
+        }
+        Ok(())
+    }
+
+    fn enter(
+        &mut self,
+        warp: &mut Warp<'p>,
+        path: Path,
+        call: &Call,
+        function: &'p Function,
+    ) -> Result<(), Stop> {
+        let (caller_stack, depth) =
+            (warp.frames[path.frame].stack.clone(), warp.frames[path.frame].depth);
+        let too_deep =
+            depth >= MAX_DEPTH || depth as usize * function.registers > MAX_REGISTER_ROWS;
+        if too_deep
+            || caller_stack.end + function.frame_alignment + function.frame_bytes > STACK.end
+        {
+            return Err(self.trap(Trap::StackOverflow, warp, path));
+        }
+        let frame = warp.new_frame(function, caller_stack.end, depth + 1);
+        for lane in lanes(path.lanes) {
+            let thread = warp.thread(lane);
+            for (&argument, &parameter) in call.arguments.iter().zip(&function.parameters) {
+                let bytes = self.passed_bytes(argument, caller_stack.start, thread, lane);
+                let callee = &mut warp.frames[frame];
+                match parameter {
+                    Passed::Row(register) => {
+                        callee.registers[register as usize][lane] = value_of(&bytes)
+                    }
+                    Passed::Frame { offset, bytes: room } => {
+                        self.deposit(thread, callee.stack.start + offset, room, &bytes)
+                    }
+                }
+            }
+        }
+        let entered = warp.enter(path, frame);
+        warp.ready.push(entered);
+        Ok(())
+    }
+
+    /// The lanes of `path` hand their results to the caller and wait for the rest of its lanes.
+    pub(super) fn return_from(&mut self, warp: &mut Warp, path: Path) {
+        let resume = warp.joins[warp.call_of(path)].resume;
+        let caller = Path { pc: resume.pc - 1, lanes: path.lanes, ..resume };
+        let Action::Call(call) = &self.program.code.instructions[caller.pc as usize].action else {
+            unreachable!("a device function is entered only by a call");
+        };
+        let frame = &warp.frames[path.frame];
+        for lane in lanes(path.lanes) {
+            for (&result, &wanted) in frame.function.results.iter().zip(&call.results) {
+                let bytes = self.passed_bytes(result, frame.stack.start, warp.thread(lane), lane);
+                self.receive(warp, caller, lane, wanted, &bytes);
+            }
+        }
+        self.finish_call(warp, caller);
+        warp.leave(path);
+    }
+
+    fn receive(&mut self, warp: &Warp, caller: Path, lane: usize, wanted: Passed, bytes: &[u8]) {
+        match wanted {
+            Passed::Row(index) => self.results[index as usize][lane] = value_of(bytes),
+            Passed::Frame { offset, bytes: room } => {
+                self.deposit(
+                    warp.thread(lane),
+                    warp.frames[caller.frame].stack.start + offset,
+                    room,
+                    bytes,
+                );
+            }
+        }
+    }
+
+    fn finish_call(&mut self, warp: &mut Warp, caller: Path) {
+        self.scatter(warp, caller, &self.program.code.instructions[caller.pc as usize]);
+        self.show(warp, caller, caller.lanes, true);
+    }
+
+    fn passed_bytes(
+        &mut self,
+        passed: Passed,
+        frame_start: u32,
+        thread: usize,
+        lane: usize,
+    ) -> Vec<u8> {
+        match passed {
+            Passed::Row(index) => self.sources[index as usize][lane].to_le_bytes().into(),
+            Passed::Frame { offset, bytes } => {
+                self.memory.stack(thread, frame_start + offset, bytes as usize).into()
+            }
+        }
+    }
+
+    fn deposit(&mut self, thread: usize, address: u32, room: u32, bytes: &[u8]) {
+        let length = bytes.len().min(room as usize);
+        self.memory.stack(thread, address, length).copy_from_slice(&bytes[..length]);
+    }
+
+    fn print(&mut self, warp: &mut Warp, path: Path, call: &Call) -> Result<(), Stop> {
+        let start = warp.frames[path.frame].stack.start;
+        for lane in lanes(path.lanes) {
+            let (thread, only) = (warp.thread(lane), Path { lanes: 1 << lane, ..path });
+            let [format, arguments] = [0, 1]
+                .map(|i| value_of(&self.passed_bytes(call.arguments[i], start, thread, lane)));
+            let by = Self::accessor(warp, path, lane, false);
+            let formatted = printf::format(&mut self.memory, by, format, arguments);
+            let (text, count) = formatted.map_err(|trap| self.trap(*trap, warp, only))?;
+            if self.printed.len() == MAX_PRINTED {
+                return Err(self.out_of_budget(warp, only));
+            }
+            self.printed.push((thread, Printed { at: self.position(path.pc, thread), text }));
+            let mut bytes = [0; 4];
+            put(&mut bytes, count);
+            call.results.iter().for_each(|&wanted| self.receive(warp, path, lane, wanted, &bytes));
+        }
+        self.finish_call(warp, path);
+        warp.ready.push(Path { pc: path.pc + 1, ..path });
+        Ok(())
+    }
+}

@@ -1,0 +1,207 @@
+//! The inner loop: follows one path from instruction to instruction.
+
+use super::warp::{Awaited, Path, Waiting, Warp};
+use super::{Block, Stop};
+use crate::lanes::{ALL, lanes, lanes_where};
+use crate::outcome::{Outcome, Trap};
+use crate::program::code::{Action, Instruction, Pc, Team};
+
+/// How much impatience a fruitless poll adds, and how much lets lanes out of a join. A loop that
+/// also writes memory adds only one each time round, since it is more likely doing work.
+const FRUITLESS_POLL: u32 = 256;
+const PATIENCE: u32 = 16 * FRUITLESS_POLL;
+
+impl<'p> Block<'p, '_> {
+    /// Returns when the path has ended, must wait, or has put itself back to give way.
+    pub(super) fn follow(&mut self, warp: &mut Warp<'p>, mut path: Path) -> Result<(), Stop> {
+        let program = self.program;
+        loop {
+            if path.pc == warp.joins[path.join].at {
+                warp.arrive(path.join, path.lanes);
+                return Ok(());
+            }
+            if self.quantum == 0 {
+                warp.ready.push(path);
+                return Ok(());
+            }
+            if self.steps >= self.launch.budget {
+                return Err(self.out_of_budget(warp, path));
+            }
+            let instruction = &program.code.instructions[path.pc as usize];
+            let executing = instruction.guard.map_or(path.lanes, |guard| {
+                let row = &warp.frames[path.frame].registers[guard.predicate.index()];
+                path.lanes & lanes_where(|lane| (row[lane] != 0) != guard.negated)
+            });
+            self.steps += 1;
+            self.lane_steps += u64::from(path.lanes.count_ones());
+            let counters = &mut self.counters[path.pc as usize];
+            counters.visits += 1;
+            if executing == 0 {
+                self.report(warp, path, 0);
+                path.pc += 1;
+                continue;
+            }
+            counters.executions += 1;
+            self.gather(warp, path, instruction);
+            match self.execute(warp, path, instruction, executing)? {
+                Some(next) => path = next,
+                None => return Ok(()),
+            }
+        }
+    }
+
+    /// Gives the path to go on with, if there is one.
+    #[inline]
+    fn execute(
+        &mut self,
+        warp: &mut Warp<'p>,
+        path: Path,
+        instruction: &'p Instruction,
+        executing: u32,
+    ) -> Result<Option<Path>, Stop> {
+        let chosen = Path { lanes: executing, ..path };
+        let skipping = Path { pc: path.pc + 1, lanes: path.lanes & !executing, ..path };
+        match &instruction.action {
+            Action::Compute(_) | Action::Transfer(_) | Action::Nothing => {
+                let needed = match instruction.team {
+                    Team::Active => 0,
+                    Team::Warp => ALL,
+                    Team::Masked { .. } => {
+                        let masks = &self.sources[instruction.sources.len() - 1];
+                        lanes(executing).fold(0, |all, lane| all | masks[lane] as u32)
+                    }
+                };
+                if needed & warp.alive & !executing != 0 {
+                    let path = self.peel(warp, path, executing);
+                    warp.waiting.push(Waiting { path, awaited: Awaited::Lanes(needed) });
+                    return Ok(None);
+                }
+                self.perform(warp, chosen, instruction)?;
+                self.scatter(warp, chosen, instruction);
+                self.report(warp, path, executing);
+                Ok(Some(Path { pc: path.pc + 1, ..path }))
+            }
+            &Action::Branch { target } => {
+                Ok(self.jump(warp, path, executing, &[Path { pc: target, ..chosen }, skipping]))
+            }
+            Action::BranchTable(table) => {
+                let mut parts = vec![skipping];
+                for lane in lanes(executing) {
+                    let (index, only) =
+                        (self.sources[0][lane] as u32, Path { lanes: 1 << lane, ..path });
+                    let &pc = table
+                        .get(index as usize)
+                        .ok_or_else(|| self.trap(Trap::BranchIndex { index }, warp, only))?;
+                    match parts.iter_mut().find(|part| part.pc == pc) {
+                        Some(part) => part.lanes |= only.lanes,
+                        None => parts.push(Path { pc, ..only }),
+                    }
+                }
+                Ok(self.jump(warp, path, executing, &parts))
+            }
+            Action::Call(call) => {
+                self.report(warp, path, executing);
+                self.call(warp, path, executing, call)?;
+                Ok(None)
+            }
+            Action::Return | Action::Exit => {
+                self.report(warp, path, executing);
+                if let Action::Return = instruction.action {
+                    self.return_from(warp, chosen);
+                } else {
+                    warp.exit(executing);
+                }
+                Ok((skipping.lanes != 0).then_some(skipping))
+            }
+            &Action::Barrier { kind, counted } => {
+                self.reach_barrier(warp, path, executing, kind, counted)
+            }
+            Action::Trap => Err(self.trap(Trap::Explicit, warp, chosen)),
+            Action::Unsupported(opcode) => {
+                let at = self.position_of(warp, chosen);
+                Err(Box::new(Outcome::Unsupported { instruction: opcode.to_string(), at }))
+            }
+        }
+    }
+
+    /// Makes the results from the gathered sources, for the lanes of `path`.
+    #[inline]
+    pub(super) fn perform(
+        &mut self,
+        warp: &mut Warp,
+        path: Path,
+        instruction: &Instruction,
+    ) -> Result<(), Stop> {
+        match &instruction.action {
+            Action::Compute(compute) => {
+                (compute.apply)(&self.sources, &mut self.results, path.lanes)
+            }
+            Action::Transfer(transfer) => {
+                self.transfer(warp, path, transfer, instruction.sources.len())?
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Parts the lanes that are about to wait from those whose guard is false.
+    pub(super) fn peel(&mut self, warp: &mut Warp, path: Path, executing: u32) -> Path {
+        if executing != path.lanes {
+            self.report(warp, Path { lanes: path.lanes & !executing, ..path }, 0);
+        }
+        warp.peel(path, executing)
+    }
+
+    /// Sends the lanes of a branch on as `parts`, some of which may be empty.
+    fn jump(
+        &mut self,
+        warp: &mut Warp,
+        path: Path,
+        executing: u32,
+        parts: &[Path],
+    ) -> Option<Path> {
+        let parts = || parts.iter().copied().filter(|part| part.lanes != 0);
+        let first = parts().next()?;
+        let split = parts().any(|part| part.pc != first.pc);
+        self.effects.split = split;
+        self.report(warp, path, executing);
+        let spins = parts().any(|part| part.pc <= path.pc) && self.seems_to_spin(warp);
+        if !split && !spins {
+            return Some(Path { pc: first.pc, ..path });
+        }
+        let before = warp.ready.len();
+        if split {
+            self.counters[path.pc as usize].splits += 1;
+            let rejoin: Pc = self.program.code.instructions[path.pc as usize].rejoin;
+            let join = warp.join_at(path, rejoin);
+            warp.ready.extend(parts().map(|part| Path { join, ..part }));
+            if self.contrary() {
+                warp.ready[before..].reverse();
+            }
+        } else {
+            warp.ready.push(Path { pc: first.pc, ..path });
+        }
+        if spins {
+            // What it waits for is up to another path, another warp, or lanes held at a join.
+            let added = warp.ready.len() - before;
+            warp.ready.rotate_right(added);
+            self.quantum = 0;
+            if warp.impatience >= PATIENCE {
+                warp.impatience = 0;
+                warp.release_early(ALL);
+            }
+        }
+        None
+    }
+
+    /// Asked at each backward jump.
+    fn seems_to_spin(&mut self, warp: &mut Warp) -> bool {
+        let (polled, progressed) =
+            (std::mem::take(&mut warp.polled), std::mem::take(&mut self.progressed));
+        if !polled {
+            return false;
+        }
+        warp.impatience += if progressed { 1 } else { FRUITLESS_POLL };
+        !progressed || warp.impatience.is_multiple_of(FRUITLESS_POLL) || warp.impatience >= PATIENCE
+    }
+}

@@ -1,0 +1,231 @@
+//! Runs one block: gives warps their turns until all have exited or none can move.
+
+mod barrier;
+mod call;
+mod control;
+mod operands;
+mod printf;
+mod rendezvous;
+mod transfer;
+mod warp;
+
+use barrier::Barrier;
+use machine::{Cost, STATIC_SHARED_LIMIT, WARP_SIZE};
+use warp::{Awaited, Path, Warp};
+
+use crate::lanes::{Row, low_bits};
+use crate::launch::{Launch, Schedule};
+use crate::memory::Memory;
+use crate::memory::map::STACK;
+use crate::observer::Step;
+use crate::outcome::{Outcome, Position, Trap};
+use crate::program::Program;
+use crate::program::code::Pc;
+use crate::random::Random;
+use crate::run::{Counters, Printed, Run};
+
+/// The most shared memory that any GPU gives a block.
+pub(crate) const MAX_SHARED_BYTES: u64 = 227 * 1024;
+
+/// Why a run ends early. Boxed to keep the results of the inner loops small.
+type Stop = Box<Outcome>;
+
+/// Everything of a running block but its warps.
+struct Block<'p, 'r> {
+    program: &'p Program,
+    launch: &'r Launch,
+    observer: Option<&'r mut dyn FnMut(&Step)>,
+    memory: Memory<'p>,
+    preloaded_bytes: usize,
+    barriers: [Barrier; barrier::COUNT],
+    /// The current instruction's inputs and outputs.
+    sources: Vec<Row>,
+    results: Vec<Row>,
+    /// What the current instruction has done, for the observer.
+    effects: Effects,
+    counters: Vec<Counters>,
+    /// With the thread's number.
+    printed: Vec<(usize, Printed)>,
+    steps: u64,
+    lane_steps: u64,
+    /// Whether the current warp has changed memory since it last jumped backwards.
+    progressed: bool,
+    /// Memory accesses left in this turn.
+    quantum: u32,
+    random: Random,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Effects {
+    split: bool,
+    wavefronts: Option<Cost>,
+    sectors: Option<Cost>,
+}
+
+impl Program {
+    /// Runs one block.
+    pub fn run(&self, launch: &Launch) -> Run<'_> {
+        run(self, launch, None)
+    }
+
+    /// Runs one block, and shows `observer` each instruction that a warp executes.
+    pub fn observe(&self, launch: &Launch, mut observer: impl FnMut(&Step)) -> Run<'_> {
+        run(self, launch, Some(&mut observer))
+    }
+}
+
+fn refusal(program: &Program, launch: &Launch) -> Option<Trap> {
+    let fixed = program.static_shared_bytes();
+    let bytes = fixed + u64::from(launch.dynamic_shared);
+    if !program.allows(launch.block) {
+        Some(Trap::BlockShape { block: launch.block })
+    } else if fixed > STATIC_SHARED_LIMIT && program.target.suffix != Some('a') {
+        Some(Trap::SharedSize { bytes: fixed })
+    } else {
+        (bytes > MAX_SHARED_BYTES).then_some(Trap::SharedSize { bytes })
+    }
+}
+
+fn run<'p: 'r, 'r>(
+    program: &'p Program,
+    launch: &'r Launch,
+    observer: Option<&'r mut dyn FnMut(&Step)>,
+) -> Run<'p> {
+    let counters = vec![Counters::default(); program.code.instructions.len()];
+    if let Some(trap) = refusal(program, launch) {
+        return Run {
+            program,
+            outcome: Outcome::Trapped { trap, at: None },
+            memory: Memory::initial_global(program, launch),
+            printed: Vec::new(),
+            warp_instructions: 0,
+            lane_instructions: 0,
+            dynamic_shared_used: 0,
+            counters,
+        };
+    }
+    let mut block = Block {
+        program,
+        launch,
+        observer,
+        memory: Memory::new(program, launch),
+        preloaded_bytes: launch.buffers.iter().map(|buffer| buffer.bytes.len()).sum(),
+        barriers: Default::default(),
+        sources: vec![[0; WARP_SIZE]; program.widest],
+        results: vec![[0; WARP_SIZE]; program.widest],
+        effects: Effects::default(),
+        counters,
+        printed: Vec::new(),
+        steps: 0,
+        lane_steps: 0,
+        progressed: false,
+        quantum: 0,
+        random: Random::new(if let Schedule::Shuffled(seed) = launch.schedule { seed } else { 0 }),
+    };
+    let new_warp = |index: u32| {
+        let alive = low_bits(launch.block.threads() - index * WARP_SIZE as u32) as u32;
+        Warp::new(index as usize, alive, program.kernel(), STACK.start)
+    };
+    let mut warps: Vec<_> = (0..launch.block.warps()).map(new_warp).collect();
+    let outcome = block.schedule(&mut warps).map_or_else(|stop| *stop, |()| Outcome::Finished);
+    block.printed.sort_by_key(|&(thread, _)| thread);
+    Run {
+        program,
+        outcome,
+        dynamic_shared_used: block.memory.shared.dynamic_bytes_used(),
+        memory: block.memory.global,
+        printed: block.printed.into_iter().map(|(_, printed)| printed).collect(),
+        warp_instructions: block.steps,
+        lane_instructions: block.lane_steps,
+        counters: block.counters,
+    }
+}
+
+impl<'p> Block<'p, '_> {
+    fn schedule(&mut self, warps: &mut [Warp<'p>]) -> Result<(), Stop> {
+        /// Long enough to run from barrier to barrier, but finite, in case a warp waits on a flag.
+        const LONG_TURN: u32 = 1 << 14;
+        let count = warps.len();
+        let mut current = if self.launch.schedule == Schedule::Reverse { 0 } else { count - 1 };
+        loop {
+            let (stride, quantum) = match self.launch.schedule {
+                Schedule::Forward => (1, LONG_TURN),
+                Schedule::Reverse => (count - 1, LONG_TURN),
+                Schedule::Shuffled(_) => {
+                    current = self.random.below(count);
+                    (1, 1 << self.random.below(6))
+                }
+            };
+            let mut order = (1..=count).map(|i| (current + i * stride) % count);
+            let Some(next) = order.find(|&warp| !warps[warp].ready.is_empty()) else {
+                return self.deadlock(warps).map_or(Ok(()), Err);
+            };
+            (current, self.quantum) = (next, quantum);
+            self.turn(&mut warps[current])?;
+            if self.open_barriers(warps) && !matches!(self.launch.schedule, Schedule::Shuffled(_)) {
+                // Start the round again, so that the two fixed schedules stay opposites.
+                current = if stride == 1 { count - 1 } else { 0 };
+            }
+        }
+    }
+
+    /// Runs a warp until it gives way. Afterwards it has a ready path unless it must wait.
+    fn turn(&mut self, warp: &mut Warp<'p>) -> Result<(), Stop> {
+        while let Some(path) = warp.ready.pop() {
+            self.follow(warp, path)?;
+            if warp.ready.is_empty() {
+                self.unblock(warp)?;
+            }
+            if self.quantum == 0 {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn deadlock(&self, warps: &[Warp]) -> Option<Stop> {
+        let all =
+            warps.iter().flat_map(|warp| warp.waiting.iter().map(move |waiting| (warp, waiting)));
+        // A lane that is missing from a shuffle keeps the others from a barrier, not the reverse.
+        let (warp, waiting) =
+            all.min_by_key(|(_, waiting)| matches!(waiting.awaited, Awaited::Barrier(_)))?;
+        let trap = match waiting.awaited {
+            Awaited::Barrier(barrier) => Trap::BarrierDeadlock { barrier: barrier as u32 },
+            Awaited::Lanes(lanes) => {
+                Trap::WarpDeadlock { lanes: lanes & warp.alive & !waiting.path.lanes }
+            }
+        };
+        Some(self.trap(trap, warp, waiting.path))
+    }
+
+    fn position(&self, pc: Pc, thread: usize) -> Position {
+        Position {
+            site: self.program.sites[pc as usize],
+            thread: self.launch.block.thread_id(thread as u32),
+        }
+    }
+
+    /// The position of a path's first lane.
+    fn position_of(&self, warp: &Warp, path: Path) -> Position {
+        self.position(path.pc, warp.thread(path.lanes.trailing_zeros() as usize))
+    }
+
+    #[cold]
+    fn trap(&self, trap: Trap, warp: &Warp, path: Path) -> Stop {
+        Box::new(Outcome::Trapped { trap, at: Some(self.position_of(warp, path)) })
+    }
+
+    #[cold]
+    fn out_of_budget(&self, warp: &Warp, path: Path) -> Stop {
+        Box::new(Outcome::OutOfBudget { at: self.position_of(warp, path) })
+    }
+
+    /// Whether to make the choice that the forward schedule does not.
+    fn contrary(&mut self) -> bool {
+        match self.launch.schedule {
+            Schedule::Forward => false,
+            Schedule::Reverse => true,
+            Schedule::Shuffled(_) => self.random.one_in(2),
+        }
+    }
+}

@@ -1,0 +1,143 @@
+//! Moves an instruction's inputs out of the registers, and its results back in.
+
+use machine::WARP_SIZE;
+use ptx_parser::{Axis, Reg, Special};
+
+use super::Block;
+use super::warp::{Path, Warp};
+use crate::lanes::{ALL, Row, lanes, low_bits};
+use crate::observer::Step;
+use crate::program::code::{Action, Instruction, Source};
+
+impl Block<'_, '_> {
+    /// Fills `self.sources`. Lanes outside the path get values that mean nothing.
+    #[inline]
+    pub(super) fn gather(&mut self, warp: &mut Warp, path: Path, instruction: &Instruction) {
+        for (index, source) in self.program.code.sources(instruction).iter().enumerate() {
+            match *source {
+                Source::Register(register) => {
+                    self.sources[index] = warp.frames[path.frame].registers[register as usize];
+                }
+                Source::Constant(value) => self.sources[index].fill(value),
+                _ => self.sources[index] = self.evaluate(warp, path, source),
+            }
+        }
+    }
+
+    pub(super) fn evaluate(&self, warp: &mut Warp, path: Path, source: &Source) -> Row {
+        let frame = &warp.frames[path.frame];
+        let row = |register: u32| &frame.registers[register as usize];
+        match *source {
+            Source::Register(register) => *row(register),
+            Source::Negated(register) => row(register).map(|value| value ^ 1),
+            Source::Displaced(register, offset) => {
+                row(register).map(|value| value.wrapping_add(offset))
+            }
+            Source::Constant(value) => [value; WARP_SIZE],
+            Source::Shared(slot, offset) => {
+                [offset.wrapping_add(self.memory.shared.base(slot).into()); WARP_SIZE]
+            }
+            Source::Frame(offset) => [offset.wrapping_add(frame.stack.start.into()); WARP_SIZE],
+            Source::Indexed { ref base, index, scale } => {
+                let steps = row(index).map(|value| i64::from(value as i32) * i64::from(scale));
+                let bases = self.evaluate(warp, path, base);
+                std::array::from_fn(|lane| bases[lane].wrapping_add_signed(steps[lane]))
+            }
+            Source::Special(Special::Counter) => {
+                // Time passes only by being read, so a rewrite that adds instructions sees the same.
+                lanes(path.lanes).for_each(|lane| warp.clock[lane] += 1000);
+                warp.clock
+            }
+            Source::Special(special) => {
+                std::array::from_fn(|lane| self.special(special, warp, lane).into())
+            }
+        }
+    }
+
+    /// The block is alone on the first SM, and is a cluster by itself.
+    fn special(&self, special: Special, warp: &Warp, lane: usize) -> u32 {
+        let launch = self.launch;
+        let along = |extents: [u32; 3], axis: Axis| extents[axis as usize];
+        let below = |lanes: usize| low_bits(lanes as u32) as u32;
+        match special {
+            Special::Tid(axis) => along(launch.block.thread_id(warp.thread(lane) as u32), axis),
+            Special::Ntid(axis) => along(launch.block.extents(), axis),
+            Special::Ctaid(axis) | Special::ClusterId(axis) => along(launch.ctaid, axis),
+            Special::Nctaid(axis) | Special::NclusterId(axis) => along(launch.grid, axis),
+            Special::LaneId => lane as u32,
+            Special::LanemaskEq => 1 << lane,
+            Special::LanemaskLt => below(lane),
+            Special::LanemaskLe => below(lane + 1),
+            Special::LanemaskGe => !below(lane),
+            Special::LanemaskGt => !below(lane + 1),
+            Special::WarpId => warp.index as u32,
+            Special::NwarpId => 64,
+            Special::DynamicSmemSize => launch.dynamic_shared,
+            Special::TotalSmemSize | Special::AggrSmemSize => {
+                self.program.static_shared_bytes() as u32 + launch.dynamic_shared
+            }
+            Special::ClusterNctaid(_)
+            | Special::ClusterNctarank
+            | Special::NsmId
+            | Special::GridId => 1,
+            Special::ClusterCtaid(_)
+            | Special::ClusterCtarank
+            | Special::IsExplicitCluster
+            | Special::SmId
+            | Special::ReservedSmemOffset
+            | Special::Environment
+            | Special::Counter => 0,
+        }
+    }
+
+    /// Writes `self.results` to the registers of the path's lanes.
+    #[inline]
+    pub(super) fn scatter(&self, warp: &mut Warp, path: Path, instruction: &Instruction) {
+        let registers = &mut warp.frames[path.frame].registers;
+        for (target, result) in self.program.code.targets(instruction).iter().zip(&self.results) {
+            let Some(register) = target.register else { continue };
+            let (row, bits) = (&mut registers[register as usize], target.bits);
+            if path.lanes == ALL {
+                row.iter_mut().zip(result).for_each(|(to, value)| *to = value & bits);
+            } else {
+                lanes(path.lanes).for_each(|lane| row[lane] = result[lane] & bits);
+            }
+        }
+    }
+
+    /// Tells the observer, if there is one, that the path has executed its instruction.
+    #[inline]
+    pub(super) fn report(&mut self, warp: &Warp, path: Path, executed: u32) {
+        if self.observer.is_some() {
+            self.show(warp, path, executed, false);
+        }
+    }
+
+    pub(super) fn show(&mut self, warp: &Warp, path: Path, executed: u32, returned: bool) {
+        let effects = std::mem::take(&mut self.effects);
+        let Some(observer) = self.observer.as_mut().filter(|_| self.program.is_written(path.pc))
+        else {
+            return;
+        };
+        let code = &self.program.code;
+        let instruction = &code.instructions[path.pc as usize];
+        let unfinished = matches!(instruction.action, Action::Call(_)) && !returned;
+        let frame = &warp.frames[path.frame];
+        let guard: Option<Reg> = instruction.guard.map(|guard| guard.predicate);
+        observer(&Step {
+            site: self.program.sites[path.pc as usize],
+            warp: warp.index as u32,
+            activation: frame.activation,
+            active: path.lanes,
+            executed,
+            split: effects.split,
+            returned,
+            wavefronts: effects.wavefronts,
+            sectors: effects.sectors,
+            guard: guard.filter(|_| !returned),
+            sources: if returned { &[] } else { code.sources(instruction) },
+            targets: if unfinished { &[] } else { code.targets(instruction) },
+            registers: &frame.registers,
+        });
+    }
+}

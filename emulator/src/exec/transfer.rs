@@ -1,0 +1,281 @@
+//! Executes memory instructions, and measures them.
+
+use machine::{SharedOp, WARP_SIZE};
+use ptx_parser::Space;
+
+use super::warp::{Path, Warp};
+use super::{Block, Stop};
+use crate::lanes::{lanes, low_bits};
+use crate::memory::{Accessor, Location, Memory, Writer, put, value_of};
+use crate::ops::atomic::Operands;
+use crate::ops::matrix::{Tile, transpose};
+use crate::outcome::Trap;
+use crate::program::code::{Partial, Transfer};
+
+/// Bytes in a row of an 8 x 8 matrix.
+const MATRIX_ROW_BYTES: usize = 16;
+
+/// One warp-wide access, from the addresses in one source.
+#[derive(Clone, Copy)]
+struct Request {
+    space: Option<Space>,
+    source: usize,
+    lanes: u32,
+    bytes: usize,
+    op: SharedOp,
+}
+
+impl<'p> Block<'p, '_> {
+    pub(super) fn accessor(warp: &Warp, path: Path, lane: usize, atomic: bool) -> Accessor {
+        let writer = Writer { pc: path.pc, thread: warp.thread(lane) as u16, atomic };
+        Accessor { writer, stack_end: warp.frames[path.frame].stack.end }
+    }
+
+    /// `operands` counts the instruction's sources.
+    pub(super) fn transfer(
+        &mut self,
+        warp: &mut Warp,
+        path: Path,
+        transfer: &Transfer,
+        operands: usize,
+    ) -> Result<(), Stop> {
+        let request = |space, bytes, op| Request { space, source: 0, lanes: path.lanes, bytes, op };
+        match *transfer {
+            Transfer::Load(access) => {
+                warp.polled |= access.polls;
+                let size = access.element_bytes();
+                self.each_lane(
+                    warp,
+                    path,
+                    request(access.space, access.bytes(), SharedOp::Load),
+                    |block, lane, at, by| {
+                        let bytes = block.memory.load(at, access.bytes(), by)?;
+                        for (i, row) in block.results[..access.count].iter_mut().enumerate() {
+                            row[lane] = access.element.extend(value_of(&bytes[i * size..][..size]));
+                        }
+                        Ok(())
+                    },
+                )?;
+            }
+            Transfer::Store(access) => {
+                self.progressed = true;
+                let size = access.element_bytes();
+                self.each_lane(
+                    warp,
+                    path,
+                    request(access.space, access.bytes(), SharedOp::Store),
+                    |block, lane, at, by| {
+                        let bytes = block.memory.store(at, access.bytes(), by)?;
+                        for (i, row) in block.sources[1..=access.count].iter().enumerate() {
+                            put(&mut bytes[i * size..][..size], row[lane]);
+                        }
+                        Ok(())
+                    },
+                )?;
+            }
+            Transfer::Atomic(access, ref update) => {
+                warp.polled = true;
+                self.each_lane(
+                    warp,
+                    path,
+                    request(access.space, access.bytes(), SharedOp::Atomic),
+                    |block, lane, at, by| {
+                        let bytes = block.memory.store(at, access.bytes(), by)?;
+                        for (i, element) in
+                            bytes.chunks_exact_mut(access.element_bytes()).enumerate()
+                        {
+                            let (old, value, replacement) = (
+                                value_of(element),
+                                block.sources[1 + i][lane],
+                                block.sources[2][lane],
+                            );
+                            put(
+                                element,
+                                update(Operands {
+                                    old,
+                                    value,
+                                    replacement,
+                                    global: matches!(at, Location::Global(_)),
+                                }),
+                            );
+                            block.progressed |= value_of(element) != old;
+                            block.results[i][lane] = old;
+                        }
+                        Ok(())
+                    },
+                )?;
+            }
+            Transfer::AsyncCopy { space, bytes, partial } => {
+                self.copy(warp, path, request(space, bytes, SharedOp::AsyncCopy), partial)?;
+            }
+            Transfer::Matrices { space, count, transposed, stores } => {
+                let lanes = path.lanes & low_bits(8 * count as u32) as u32;
+                let request =
+                    Request { lanes, ..request(space, MATRIX_ROW_BYTES, SharedOp::Matrix) };
+                self.matrices(warp, path, request, count, transposed, stores)?;
+            }
+            Transfer::Tile { space, ref tile, stores } => {
+                let stride_source = if stores { 1 + tile.registers } else { 1 };
+                let first = path.lanes.trailing_zeros() as usize;
+                let stride =
+                    (operands > stride_source).then(|| self.sources[stride_source][first] as u32);
+                self.tile(warp, path, space, tile, stride, stores)
+                    .map_err(|trap| self.trap(*trap, warp, path))?;
+            }
+        }
+        self.quantum = self.quantum.saturating_sub(1);
+        if self.memory.global.is_exhausted(self.preloaded_bytes) {
+            return Err(self.out_of_budget(warp, path));
+        }
+        Ok(())
+    }
+
+    /// Checks each lane's address, has `act` make the access, and records the cost.
+    #[inline]
+    fn each_lane(
+        &mut self,
+        warp: &Warp,
+        path: Path,
+        request: Request,
+        mut act: impl FnMut(&mut Self, usize, Location, Accessor) -> Result<(), Box<Trap>>,
+    ) -> Result<(), Stop> {
+        let (mut shared, mut shared_lanes) = ([0; WARP_SIZE], 0);
+        let mut global_lanes = 0;
+        let atomic = request.op == SharedOp::Atomic;
+        // Which of the lanes that write one address comes last is undefined.
+        let backwards = (atomic || request.op == SharedOp::Store) && self.contrary();
+        let order = if backwards { request.lanes.reverse_bits() } else { request.lanes };
+        for lane in lanes(order).map(|lane| if backwards { WARP_SIZE - 1 - lane } else { lane }) {
+            let done =
+                Location::of(request.space, self.sources[request.source][lane], request.bytes)
+                    .and_then(|at| {
+                        match at {
+                            Location::Shared(address) => {
+                                (shared[lane], shared_lanes) = (address, shared_lanes | 1 << lane)
+                            }
+                            Location::Global(_) => global_lanes |= 1 << lane,
+                            _ => {}
+                        }
+                        act(self, lane, at, Self::accessor(warp, path, lane, atomic))
+                    });
+            done.map_err(|trap| self.trap(*trap, warp, Path { lanes: 1 << lane, ..path }))?;
+        }
+        let counters = &mut self.counters[path.pc as usize];
+        if shared_lanes != 0 {
+            let cost = machine::wavefronts(request.op, request.bytes as u32, &shared, shared_lanes);
+            counters.touched_shared = true;
+            counters.shared.record(cost);
+            self.effects.wavefronts = Some(cost);
+        }
+        if global_lanes != 0 {
+            let cost =
+                machine::sectors(request.bytes as u32, &self.sources[request.source], global_lanes);
+            counters.global.record(cost);
+            self.effects.sectors = Some(cost);
+        }
+        Ok(())
+    }
+
+    /// `cp.async` completes at once, which is one of the timings that it allows.
+    fn copy(
+        &mut self,
+        warp: &Warp,
+        path: Path,
+        request: Request,
+        partial: Partial,
+    ) -> Result<(), Stop> {
+        let lengths: [usize; WARP_SIZE] = std::array::from_fn(|lane| match partial {
+            Partial::No => request.bytes,
+            Partial::Size => request.bytes.min(self.sources[3][lane] as u32 as usize),
+            Partial::Ignore => request.bytes * usize::from(self.sources[3][lane] & 1 == 0),
+        });
+        let reading = request.lanes & crate::lanes::lanes_where(|lane| lengths[lane] > 0);
+        let mut staged = [[0; 16]; WARP_SIZE];
+        let from = Request { space: Some(Space::Global), source: 1, lanes: reading, ..request };
+        self.each_lane(warp, path, from, |block, lane, at, by| {
+            staged[lane][..lengths[lane]].copy_from_slice(block.memory.load(
+                at,
+                lengths[lane],
+                by,
+            )?);
+            Ok(())
+        })?;
+        self.each_lane(warp, path, request, |block, lane, at, by| {
+            block
+                .memory
+                .store(at, request.bytes, by)?
+                .copy_from_slice(&staged[lane][..request.bytes]);
+            Ok(())
+        })
+    }
+
+    /// Lane `8 * i + r` has the address of row `r` of matrix `i`, which four lanes hold.
+    fn matrices(
+        &mut self,
+        warp: &Warp,
+        path: Path,
+        request: Request,
+        count: usize,
+        transposed: bool,
+        stores: bool,
+    ) -> Result<(), Stop> {
+        let oriented = |matrix: &_| if transposed { transpose(matrix) } else { *matrix };
+        let mut matrices = [[0; WARP_SIZE]; 4];
+        if stores {
+            (0..count).for_each(|i| matrices[i] = oriented(&self.sources[1 + i]));
+        }
+        self.each_lane(warp, path, request, |block, lane, at, by| {
+            let (Location::Shared(_), row) = (at, &mut matrices[lane / 8][lane % 8 * 4..][..4])
+            else {
+                return Err(Box::new(Trap::WrongSpace { address: block.sources[0][lane] }));
+            };
+            for (word, held) in
+                block.memory.store(at, MATRIX_ROW_BYTES, by)?.chunks_exact_mut(4).zip(row)
+            {
+                if stores { put(word, *held) } else { *held = value_of(word) }
+            }
+            Ok(())
+        })?;
+        if !stores {
+            (0..count).for_each(|i| self.results[i] = oriented(&matrices[i]));
+        }
+        Ok(())
+    }
+
+    fn tile(
+        &mut self,
+        warp: &Warp,
+        path: Path,
+        space: Option<Space>,
+        tile: &Tile,
+        stride: Option<u32>,
+        stores: bool,
+    ) -> Result<(), Box<Trap>> {
+        let (start, width) =
+            (self.sources[0][path.lanes.trailing_zeros() as usize], tile.element_bytes as usize);
+        // The hardware moves whole rows of 16 bytes.
+        let first = Location::of(space, start, MATRIX_ROW_BYTES)?;
+        Location::of(
+            space,
+            start.wrapping_add(u64::from(stride.unwrap_or(0)) * width as u64),
+            MATRIX_ROW_BYTES,
+        )?;
+        self.counters[path.pc as usize].touched_shared |= matches!(first, Location::Shared(_));
+        self.results[..tile.registers].fill([0; WARP_SIZE]);
+        let memory: &mut Memory<'p> = &mut self.memory;
+        for &cell in tile.cells.iter().filter(|cell| path.lanes >> cell.lane & 1 != 0) {
+            let at = Location::of(space, start.wrapping_add(tile.offset(cell, stride)), width)?;
+            let by = Self::accessor(warp, path, cell.lane, false);
+            if stores {
+                put(
+                    memory.store(at, width, by)?,
+                    self.sources[1 + cell.register][cell.lane] >> cell.shift,
+                );
+            } else {
+                self.results[cell.register][cell.lane] |=
+                    value_of(memory.load(at, width, by)?) << cell.shift;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,194 @@
+//! Everything that decides what a run does.
+
+use std::str::FromStr;
+use std::sync::Arc;
+
+use machine::BlockShape;
+
+use crate::memory::map::Region;
+use crate::memory::{Fill, put};
+use crate::program::{Field, FieldKind, Parameter, Program};
+
+/// The order in which warps, the arms of a branch and colliding lanes take their turns.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Schedule {
+    /// Each warp runs until it must wait, lowest first.
+    Forward,
+    /// The opposite choice everywhere.
+    Reverse,
+    /// Warps are interleaved at random, between memory accesses.
+    Shuffled(u64),
+}
+
+/// Where shared arrays start.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Placement {
+    /// In bank 0.
+    Aligned,
+    /// At a seeded address that has the declared alignment and no more.
+    Skewed,
+}
+
+/// Bytes that global memory holds when the kernel starts.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Buffer {
+    pub address: u64,
+    pub bytes: Arc<[u8]>,
+}
+
+/// A value for a parameter. It is converted to the parameter's type.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Value {
+    Int(i128),
+    Float(f64),
+    /// The parameter points to these bytes.
+    Buffer(Arc<[u8]>),
+}
+
+impl FromStr for Value {
+    type Err = std::num::ParseFloatError;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let whole = match text.strip_prefix("0x") {
+            Some(digits) => i128::from_str_radix(digits, 16),
+            None => text.parse(),
+        };
+        whole.map(Self::Int).or_else(|_| text.parse().map(Self::Float))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum ArgumentError {
+    #[error("there is no parameter {index}: the kernel has {count}, counted from 0")]
+    NoSuchParameter { index: usize, count: usize },
+    #[error("the value does not fit the {bytes} bytes of parameter {index}")]
+    DoesNotFit { index: usize, bytes: u32 },
+    #[error("parameter {index} is not a floating-point number")]
+    NotAFloat { index: usize },
+    #[error("parameter {index} is not a pointer")]
+    NotAPointer { index: usize },
+}
+
+/// One block's inputs. Equal launches of a program give equal runs.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Launch {
+    pub block: BlockShape,
+    /// `%nctaid`.
+    pub grid: [u32; 3],
+    pub ctaid: [u32; 3],
+    pub dynamic_shared: u32,
+    /// The bytes of each parameter.
+    pub arguments: Vec<Vec<u8>>,
+    pub buffers: Vec<Buffer>,
+    /// What the rest of global memory holds.
+    pub fill: Fill,
+    /// Chooses the data, and the skew of shared arrays.
+    pub seed: u64,
+    pub schedule: Schedule,
+    pub placement: Placement,
+    /// The byte that shared memory holds until it is written.
+    pub unwritten_shared: u8,
+    /// The most warp instructions to execute.
+    pub budget: u64,
+}
+
+impl Launch {
+    pub const DEFAULT_BUDGET: u64 = 20_000_000;
+
+    /// The only block of a grid. Each pointer has its [`Region`], integers are 64 and floats 1.
+    pub fn new(program: &Program, block: BlockShape) -> Self {
+        let parameters = program.parameters();
+        let mut launch = Self {
+            block,
+            grid: [1; 3],
+            ctaid: [0; 3],
+            dynamic_shared: 0,
+            arguments: parameters
+                .iter()
+                .map(|parameter| vec![0; parameter.bytes as usize])
+                .collect(),
+            buffers: Vec::new(),
+            fill: Fill::Floats,
+            seed: 0,
+            schedule: Schedule::Forward,
+            placement: Placement::Aligned,
+            unwritten_shared: 0,
+            budget: Self::DEFAULT_BUDGET,
+        };
+        for (index, parameter) in parameters.iter().enumerate() {
+            for &field in &parameter.fields {
+                let raw = match field.kind {
+                    FieldKind::Pointer => {
+                        Region { parameter: index, field_offset: field.offset }.address()
+                    }
+                    FieldKind::Float => float_bits(1.0, field.bytes),
+                    FieldKind::Integer => 64,
+                };
+                launch.set_field(index, field, raw);
+            }
+        }
+        launch
+    }
+
+    /// Makes this block `ctaid`, growing the grid to hold it.
+    pub fn set_ctaid(&mut self, ctaid: [u32; 3]) {
+        self.ctaid = ctaid;
+        self.grid = [0, 1, 2].map(|axis| self.grid[axis].max(ctaid[axis].saturating_add(1)));
+    }
+
+    pub fn set_parameter(
+        &mut self,
+        program: &Program,
+        index: usize,
+        value: &Value,
+    ) -> Result<(), ArgumentError> {
+        let count = program.parameters().len();
+        let parameter = program
+            .parameters()
+            .get(index)
+            .ok_or(ArgumentError::NoSuchParameter { index, count })?;
+        let &Parameter { bytes, .. } = parameter;
+        let is_float = matches!(parameter.fields[..], [field] if field.kind == FieldKind::Float && field.bytes == bytes);
+        let raw = match *value {
+            Value::Int(whole) if is_float => float_bits(whole as f64, bytes).into(),
+            Value::Int(whole) => {
+                let bits = (8 * bytes).clamp(1, 126);
+                if !(-(1 << (bits - 1))..1 << bits).contains(&whole) {
+                    return Err(ArgumentError::DoesNotFit { index, bytes });
+                }
+                whole
+            }
+            Value::Float(real) if is_float => float_bits(real, bytes).into(),
+            Value::Float(_) => return Err(ArgumentError::NotAFloat { index }),
+            Value::Buffer(_) if bytes != 8 || is_float => {
+                return Err(ArgumentError::NotAPointer { index });
+            }
+            Value::Buffer(ref contents) => {
+                let address = Region::of_parameter(index).address();
+                self.buffers.retain(|buffer| buffer.address != address);
+                self.buffers.push(Buffer { address, bytes: Arc::clone(contents) });
+                address.into()
+            }
+        };
+        self.arguments[index] = raw.to_le_bytes().into();
+        self.arguments[index].resize(bytes as usize, 0);
+        Ok(())
+    }
+
+    /// The bits that a field of parameter `index` holds.
+    pub fn field(&self, index: usize, field: Field) -> u64 {
+        crate::memory::value_of(&self.arguments[index][field.range()])
+    }
+
+    pub(crate) fn set_field(&mut self, index: usize, field: Field, raw: u64) {
+        put(&mut self.arguments[index][field.range()], raw);
+    }
+}
+
+pub(crate) fn float_bits(value: f64, bytes: u32) -> u64 {
+    match bytes {
+        8 => value.to_bits(),
+        4 => (value as f32).to_bits().into(),
+        _ => crate::ops::half_bits(value),
+    }
+}

@@ -1,0 +1,33 @@
+//! Runs PTX on the CPU. Internal to ptxlens.
+//!
+//! This is the judge of the analyses and the rewrites, so it shares only the parser and the
+//! machine model with them: it has its own operand roles, control-flow graph and arithmetic.
+//!
+//! A [`Program`] is a decoded kernel. [`Program::run`] executes one block of it for a [`Launch`],
+//! and [`Program::observe`] also shows each [`Step`]. [`search`] makes up launches for a kernel
+//! that comes with no harness, and [`verify`] compares two versions of a kernel on them.
+
+mod exec;
+mod lanes;
+mod launch;
+mod memory;
+mod observer;
+mod ops;
+mod outcome;
+mod program;
+mod random;
+mod run;
+mod search;
+mod verify;
+
+pub use lanes::{Row, lanes};
+pub use launch::{ArgumentError, Buffer, Launch, Placement, Schedule, Value};
+pub use memory::map::Region;
+pub use memory::{Fill, GlobalMemory};
+pub use observer::Step;
+pub use outcome::{Outcome, Position, Site, Trap};
+pub use program::{Field, FieldKind, LoadError, Parameter, Program};
+pub use random::Random;
+pub use run::{Measurement, Printed, Run, Traffic};
+pub use search::{BlockHint, Inputs, Trial, search};
+pub use verify::{Comparison, Coverage, Difference, Doubt, Place, Side, Verdict, Word, verify};

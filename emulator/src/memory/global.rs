@@ -1,0 +1,211 @@
+//! Global memory: sparse, and filled from a seed wherever nothing has been put.
+
+use rustc_hash::FxHashMap;
+
+use super::map::GLOBALS;
+use crate::random::mix;
+
+/// Small, because made-up strides scatter the accesses and each page touched must be filled.
+const PAGE_BYTES: usize = 256;
+/// A block that touches more than 128 MB is not going to finish.
+const MAX_PAGES: usize = 1 << 19;
+
+/// What global memory holds before the kernel writes it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fill {
+    /// Ordinary numbers whether read as half, bfloat, single or double precision.
+    Floats,
+    /// Random bits.
+    Bits,
+    /// 32-bit integers below 32, which suit indices and counts.
+    Small,
+    /// 64-bit integers below 32.
+    SmallWide,
+    Zeros,
+}
+
+impl Fill {
+    fn eight_bytes(self, seed: u64, address: u64) -> u64 {
+        let bits = mix(seed, address);
+        match self {
+            Self::Floats => bits & 0x80ff_8fff_80ff_8fff | 0x3f00_3000_3f00_3000,
+            Self::Bits => bits,
+            Self::Small => bits & 0x1f_0000_001f,
+            Self::SmallWide => bits & 0x1f,
+            Self::Zeros => 0,
+        }
+    }
+}
+
+/// Who wrote a word last.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Writer {
+    pub pc: u32,
+    pub thread: u16,
+    pub atomic: bool,
+}
+
+struct Page {
+    bytes: [u8; PAGE_BYTES],
+    log: Option<Box<WriteLog>>,
+}
+
+struct WriteLog {
+    /// One bit a byte.
+    written: [u64; PAGE_BYTES / 64],
+    writers: [Writer; PAGE_BYTES / 4],
+}
+
+/// The global memory of one run.
+pub struct GlobalMemory {
+    fill: Fill,
+    seed: u64,
+    index: FxHashMap<u64, usize>,
+    pages: Vec<Page>,
+    /// The number and index of the page used last. Neighbouring lanes mostly share it.
+    recent: Option<(u64, usize)>,
+    /// Whether a thread has stored over what another stored.
+    pub(crate) overwritten: bool,
+}
+
+fn split(address: u64) -> (u64, usize) {
+    (address / PAGE_BYTES as u64, address as usize % PAGE_BYTES)
+}
+
+impl GlobalMemory {
+    pub(crate) fn new(fill: Fill, seed: u64) -> Self {
+        let (index, pages) = Default::default();
+        Self { fill, seed, index, pages, recent: None, overwritten: false }
+    }
+
+    fn initial(&self, page: u64) -> [u8; PAGE_BYTES] {
+        let start = page * PAGE_BYTES as u64;
+        let fill = if GLOBALS.contains(&start) { Fill::Zeros } else { self.fill };
+        let mut bytes = [0; PAGE_BYTES];
+        for (i, chunk) in bytes.chunks_exact_mut(8).enumerate() {
+            chunk.copy_from_slice(&fill.eight_bytes(self.seed, start + 8 * i as u64).to_le_bytes());
+        }
+        bytes
+    }
+
+    #[inline]
+    fn page(&mut self, number: u64) -> &mut Page {
+        let at = match self.recent {
+            Some((recent, at)) if recent == number => at,
+            _ => self.find_or_add(number),
+        };
+        &mut self.pages[at]
+    }
+
+    fn find_or_add(&mut self, number: u64) -> usize {
+        let at = *self.index.entry(number).or_insert(self.pages.len());
+        if at == self.pages.len() {
+            self.pages.push(Page { bytes: self.initial(number), log: None });
+        }
+        self.recent = Some((number, at));
+        at
+    }
+
+    /// Whether the kernel has touched too much, beyond the bytes that it was given.
+    pub(crate) fn is_exhausted(&self, given_bytes: usize) -> bool {
+        self.pages.len() > MAX_PAGES + given_bytes / PAGE_BYTES
+    }
+
+    /// Puts bytes in place before the run. They do not count as written.
+    pub(crate) fn preload(&mut self, mut address: u64, mut bytes: &[u8]) {
+        while !bytes.is_empty() {
+            let (number, offset) = split(address);
+            let (part, rest) = bytes.split_at(bytes.len().min(PAGE_BYTES - offset));
+            self.page(number).bytes[offset..][..part.len()].copy_from_slice(part);
+            (address, bytes) = (address.wrapping_add(part.len() as u64), rest);
+        }
+    }
+
+    /// The access is aligned and at most 32 bytes wide, so it lies in one page.
+    #[inline]
+    pub(crate) fn load(&mut self, address: u64, width: usize) -> &[u8] {
+        let (number, offset) = split(address);
+        &self.page(number).bytes[offset..offset + width]
+    }
+
+    /// As [`load`](Self::load).
+    pub(crate) fn store(&mut self, address: u64, width: usize, writer: Writer) -> &mut [u8] {
+        let (number, offset) = split(address);
+        let at = self.find_or_add(number);
+        let page = &mut self.pages[at];
+        let log = page.log.get_or_insert_with(|| {
+            Box::new(WriteLog {
+                written: [0; PAGE_BYTES / 64],
+                writers: [Writer::default(); PAGE_BYTES / 4],
+            })
+        });
+        let bits = ((1 << width) - 1) << (offset % 64);
+        self.overwritten |= log.written[offset / 64] & bits != 0
+            && !writer.atomic
+            && log.writers[offset / 4].thread != writer.thread;
+        log.written[offset / 64] |= bits;
+        log.writers[offset / 4..(offset + width).div_ceil(4)].fill(writer);
+        &mut page.bytes[offset..offset + width]
+    }
+
+    fn contents(&self, page: u64) -> [u8; PAGE_BYTES] {
+        self.index.get(&page).map_or_else(|| self.initial(page), |&at| self.pages[at].bytes)
+    }
+
+    /// The bytes at any address, touched by the kernel or not.
+    pub fn read(&self, address: u64, length: usize) -> Vec<u8> {
+        let mut bytes = Vec::with_capacity(length);
+        while bytes.len() < length {
+            let (number, offset) = split(address.wrapping_add(bytes.len() as u64));
+            let wanted = (length - bytes.len()).min(PAGE_BYTES - offset);
+            bytes.extend_from_slice(&self.contents(number)[offset..offset + wanted]);
+        }
+        bytes
+    }
+
+    fn logs(&self) -> impl Iterator<Item = (u64, &WriteLog)> {
+        self.index
+            .iter()
+            .filter_map(|(&number, &at)| Some((number, self.pages[at].log.as_deref()?)))
+    }
+
+    /// How many distinct bytes the kernel wrote.
+    pub fn written_bytes(&self) -> u64 {
+        self.logs().flat_map(|(_, log)| log.written).map(|bits| u64::from(bits.count_ones())).sum()
+    }
+
+    /// The runs of bytes that the kernel wrote, in order.
+    pub fn written_ranges(&self) -> Vec<std::ops::RangeInclusive<u64>> {
+        let mut logs: Vec<_> = self.logs().collect();
+        logs.sort_unstable_by_key(|&(number, _)| number);
+        let mut ranges: Vec<std::ops::RangeInclusive<u64>> = Vec::new();
+        for (number, log) in logs {
+            for offset in (0..PAGE_BYTES).filter(|i| log.written[i / 64] >> (i % 64) & 1 != 0) {
+                let address = number * PAGE_BYTES as u64 + offset as u64;
+                match ranges.last_mut() {
+                    Some(last) if last.end() + 1 == address => *last = *last.start()..=address,
+                    _ => ranges.push(address..=address),
+                }
+            }
+        }
+        ranges
+    }
+
+    pub(crate) fn writer(&self, address: u64) -> Option<Writer> {
+        let (number, offset) = split(address);
+        let log = self.pages[*self.index.get(&number)?].log.as_ref()?;
+        (log.written[offset / 64] >> (offset % 64) & 1 != 0).then(|| log.writers[offset / 4])
+    }
+
+    /// The lowest address that either run wrote and at which the two now differ.
+    pub fn first_difference(&self, other: &Self) -> Option<u64> {
+        let differing = |(number, log): (u64, &WriteLog)| {
+            let (ours, theirs) = (self.contents(number), other.contents(number));
+            let differs =
+                |&i: &usize| ours[i] != theirs[i] && log.written[i / 64] >> (i % 64) & 1 != 0;
+            let offset = (ours != theirs).then(|| (0..PAGE_BYTES).find(differs))??;
+            Some(number * PAGE_BYTES as u64 + offset as u64)
+        };
+        self.logs().chain(other.logs()).filter_map(differing).min()
+    }
+}

@@ -1,0 +1,59 @@
+//! Where everything lies in the address space.
+//!
+//! An address never depends on the size of another variable, so a kernel that stores a pointer
+//! stores the same one after a rewrite has grown an array. Constants and kernel parameters lie in
+//! global memory, so their generic addresses are their own.
+
+use std::ops::Range;
+
+/// The generic addresses of shared and local memory. The low halves are not zero, so that a
+/// generic address used without `cvta` is out of bounds rather than right by luck.
+pub(crate) const SHARED_WINDOW: Range<u64> = 0x7ff0_4000_0000..0x7ff0_8000_0000;
+pub(crate) const LOCAL_WINDOW: Range<u64> = 0x7ff1_4000_0000..0x7ff1_4100_0000;
+
+/// Each shared array has a slot of this size, larger than any GPU's shared memory.
+pub(crate) const SHARED_SLOT_BYTES: u32 = 1 << 19;
+pub(crate) const SHARED_SLOTS: usize = 2000;
+
+/// The local addresses of a thread's stack: 512 KB, as on a GPU.
+pub(crate) const STACK: Range<u32> = 0x1000..0x8_1000;
+
+pub(crate) const FUNCTIONS: u64 = 0x7000_0000;
+pub(crate) const PARAMETERS: Range<u64> = 0x8000_0000..0x8001_0000;
+pub(crate) const CONSTANTS: Range<u64> = 0x9000_0000..0xf000_0000;
+pub(crate) const CONSTANT_SLOT_BYTES: u64 = 1 << 17;
+/// The module's `.global` variables, which start as zero.
+pub(crate) const GLOBALS: Range<u64> = 0x1000_0000_0000..0x7000_0000_0000;
+pub(crate) const GLOBAL_SLOT_BYTES: u64 = 1 << 32;
+
+const PARAMETER_SHIFT: u32 = 48;
+const FIELD_SHIFT: u32 = 36;
+/// A pointer aims at the middle of its region, because offsets can be negative.
+const MIDDLE: u64 = 1 << (FIELD_SHIFT - 1);
+
+/// The memory that one pointer among the parameters is given.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Region {
+    pub parameter: usize,
+    /// Where the pointer lies in the parameter, which may be a struct.
+    pub field_offset: u32,
+}
+
+impl Region {
+    /// The region of a parameter that is itself a pointer.
+    pub fn of_parameter(parameter: usize) -> Self {
+        Self { parameter, field_offset: 0 }
+    }
+
+    pub fn address(self) -> u64 {
+        (self.parameter as u64 + 1) << PARAMETER_SHIFT
+            | u64::from(self.field_offset / 8) << FIELD_SHIFT
+            | MIDDLE
+    }
+
+    pub(crate) fn holding(address: u64) -> Option<Self> {
+        let parameter = (address >> PARAMETER_SHIFT).checked_sub(1)? as usize;
+        let field = (address % (1 << PARAMETER_SHIFT)) >> FIELD_SHIFT;
+        Some(Self { parameter, field_offset: field as u32 * 8 })
+    }
+}

@@ -1,0 +1,77 @@
+//! Shared memory. Each array lies far from the others, so that an overrun cannot land in one.
+
+use super::map::SHARED_SLOT_BYTES;
+use crate::launch::{Launch, Placement};
+use crate::outcome::Trap;
+use crate::program::SharedArray;
+use crate::random::mix;
+
+/// Where an array starts in its slot, before any skew. Small underruns stay in the slot, so the
+/// trap can name the array.
+const MARGIN_BYTES: u32 = SHARED_SLOT_BYTES / 4;
+
+struct Array {
+    base: u32,
+    bytes: Vec<u8>,
+    /// One past the highest byte accessed.
+    used: usize,
+}
+
+pub(crate) struct SharedMemory<'p> {
+    declared: &'p [SharedArray],
+    arrays: Vec<Array>,
+}
+
+impl<'p> SharedMemory<'p> {
+    pub fn new(declared: &'p [SharedArray], launch: &Launch) -> Self {
+        let place = |(slot, array): (usize, &SharedArray)| {
+            let alignment = array.alignment.clamp(1, MARGIN_BYTES / 4);
+            let skew = match launch.placement {
+                Placement::Aligned => 0,
+                // An odd multiple has the declared alignment and no more.
+                Placement::Skewed => {
+                    (mix(launch.seed, slot as u64) as u32 | 1).wrapping_mul(alignment)
+                }
+            };
+            Array {
+                base: (slot as u32 + 1) * SHARED_SLOT_BYTES
+                    + MARGIN_BYTES
+                    + skew % (2 * alignment).max(1024),
+                // One value everywhere, so that what an unwritten element holds does not depend
+                // on where a layout puts it.
+                bytes: vec![
+                    launch.unwritten_shared;
+                    array.bytes.unwrap_or(launch.dynamic_shared) as usize
+                ],
+                used: 0,
+            }
+        };
+        Self { declared, arrays: declared.iter().enumerate().map(place).collect() }
+    }
+
+    pub fn base(&self, slot: u32) -> u32 {
+        self.arrays[slot as usize].base
+    }
+
+    /// How much of the dynamic array the accesses so far have needed.
+    pub fn dynamic_bytes_used(&self) -> u32 {
+        let dynamic = self.declared.iter().position(|array| array.bytes.is_none());
+        dynamic.map_or(0, |slot| self.arrays[slot].used as u32)
+    }
+
+    #[inline]
+    pub fn bytes(&mut self, address: u32, width: usize) -> Result<&mut [u8], Box<Trap>> {
+        let slot = ((address / SHARED_SLOT_BYTES) as usize).wrapping_sub(1);
+        let Some(array) = self.arrays.get_mut(slot) else {
+            return Err(Box::new(Trap::NoSharedArray { address }));
+        };
+        let offset = i64::from(address) - i64::from(array.base);
+        if offset < 0 || offset as usize + width > array.bytes.len() {
+            let (array, bytes) = (self.declared[slot].name.clone(), array.bytes.len() as u32);
+            return Err(Box::new(Trap::SharedOutOfBounds { array, offset, bytes }));
+        }
+        let end = offset as usize + width;
+        array.used = array.used.max(end);
+        Ok(&mut array.bytes[offset as usize..end])
+    }
+}

@@ -1,0 +1,58 @@
+//! How `atom` and `red` combine the old value with their operands.
+
+use std::sync::Arc;
+
+use ptx_parser::Spelling;
+
+use super::Int;
+use super::format::{F32, Float, Round};
+
+/// One element of an atomic access.
+#[derive(Clone, Copy)]
+pub(crate) struct Operands {
+    pub old: u64,
+    pub value: u64,
+    /// What `cas` stores.
+    pub replacement: u64,
+    /// Single-precision addition flushes subnormals in global memory, but not in shared.
+    pub global: bool,
+}
+
+pub(crate) type Update = Arc<dyn Fn(Operands) -> u64 + Send + Sync>;
+
+pub(crate) fn update(spelling: &Spelling) -> Option<Update> {
+    let ty = spelling.ty()?;
+    if let Some(float) = Float::of(ty) {
+        let combine = spelling.words().find_map(|word| match word {
+            "add" => Some::<fn(f64, f64) -> f64>(|a, b| a + b),
+            "min" => Some(f64::min),
+            "max" => Some(f64::max),
+            _ => None,
+        })?;
+        let format = float.format;
+        return Some(Arc::new(move |Operands { old, value, global, .. }| {
+            let flush = |raw| if global && format == F32 { format.flush(raw) } else { raw };
+            float.each([old, value], |parts| {
+                let [a, b] = parts.map(|raw| format.decode(flush(raw)));
+                flush(format.encode(combine(a, b), Round::NearestEven))
+            })
+        }));
+    }
+    let int = Int::of(ty)?;
+    let combine = spelling.words().find_map(|word| match word {
+        "add" => Some::<fn(i128, i128, i128) -> i128>(|a, b, _| a + b),
+        "min" => Some(|a, b, _| a.min(b)),
+        "max" => Some(|a, b, _| a.max(b)),
+        "and" => Some(|a, b, _| a & b),
+        "or" => Some(|a, b, _| a | b),
+        "xor" => Some(|a, b, _| a ^ b),
+        "inc" => Some(|a, b, _| if a >= b { 0 } else { a + 1 }),
+        "dec" => Some(|a, b, _| if a == 0 || a > b { b } else { a - 1 }),
+        "exch" => Some(|_, b, _| b),
+        "cas" => Some(|a, b, c| if a == b { c } else { a }),
+        _ => None,
+    })?;
+    Some(Arc::new(move |Operands { old, value, replacement, .. }| {
+        combine(int.value(old), int.value(value), int.value(replacement)) as u64
+    }))
+}

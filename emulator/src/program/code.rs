@@ -1,0 +1,188 @@
+//! The compact form in which instructions are executed.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use ptx_parser::{Space, Special};
+
+use crate::ops::atomic::Update;
+use crate::ops::matrix::Tile;
+use crate::ops::{Compute, Int};
+
+/// An index into the code of all of a program's functions.
+pub(crate) type Pc = u32;
+/// No instruction: where lanes meet that part until their function ends.
+pub(crate) const NOWHERE: Pc = Pc::MAX;
+
+/// Where a row of input comes from.
+#[derive(Clone, Debug)]
+pub(crate) enum Source {
+    Register(u32),
+    Negated(u32),
+    Displaced(u32, u64),
+    Constant(u64),
+    Special(Special),
+    /// The base of the shared array in this slot, plus a constant.
+    Shared(u32, u64),
+    /// The base of the stack frame, plus a constant.
+    Frame(u64),
+    /// `base + index * scale`.
+    Indexed {
+        base: Box<Source>,
+        index: u32,
+        scale: u32,
+    },
+}
+
+impl Source {
+    pub fn register(&self) -> Option<u32> {
+        match *self {
+            Self::Register(register)
+            | Self::Negated(register)
+            | Self::Displaced(register, _)
+            | Self::Indexed { index: register, .. } => Some(register),
+            _ => None,
+        }
+    }
+}
+
+/// Where a row of output goes.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Target {
+    /// `None` discards it.
+    pub register: Option<u32>,
+    /// The bits that the register has.
+    pub bits: u64,
+}
+
+/// Who must be at an instruction before it executes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Team {
+    /// Whichever lanes are active.
+    Active,
+    /// The lanes that the last source names, at any instruction with the same `qualifiers`.
+    Masked { qualifiers: u32 },
+    /// The whole warp, at this instruction.
+    Warp,
+}
+
+/// The shape of an ordinary memory access. The address is the first source.
+#[derive(Clone, Copy)]
+pub(crate) struct Access {
+    /// `None` for a generic address.
+    pub space: Option<Space>,
+    pub element: Int,
+    pub count: usize,
+    /// Volatile, ordered or atomic: the kind of read that a spin wait makes.
+    pub polls: bool,
+}
+
+impl Access {
+    pub fn element_bytes(self) -> usize {
+        self.element.bits as usize / 8
+    }
+
+    pub fn bytes(self) -> usize {
+        self.element_bytes() * self.count
+    }
+}
+
+/// What a `cp.async` reads in place of its whole source.
+#[derive(Clone, Copy)]
+pub(crate) enum Partial {
+    No,
+    /// The third source counts the bytes to read.
+    Size,
+    /// The third source says whether to read nothing.
+    Ignore,
+}
+
+/// An instruction that touches memory.
+#[derive(Clone)]
+pub(crate) enum Transfer {
+    Load(Access),
+    Store(Access),
+    Atomic(Access, Update),
+    AsyncCopy { space: Option<Space>, bytes: usize, partial: Partial },
+    Matrices { space: Option<Space>, count: usize, transposed: bool, stores: bool },
+    Tile { space: Option<Space>, tile: Arc<Tile>, stores: bool },
+}
+
+/// An argument or result of a call.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Passed {
+    /// The next source or target of the instruction, or a parameter register of the callee.
+    Row(u32),
+    Frame {
+        offset: u32,
+        bytes: u32,
+    },
+}
+
+#[derive(Clone)]
+pub(crate) struct Call {
+    /// The function's address is the first source.
+    pub arguments: Vec<Passed>,
+    pub results: Vec<Passed>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum BarrierKind {
+    Sync,
+    Arrive,
+    Count,
+    All,
+    Any,
+}
+
+#[derive(Clone)]
+pub(crate) enum Action {
+    Compute(Compute),
+    Transfer(Transfer),
+    /// Orders memory or gives a hint. Every access here completes at once, in order.
+    Nothing,
+    Branch {
+        target: Pc,
+    },
+    BranchTable(Arc<[Pc]>),
+    Call(Arc<Call>),
+    /// From a device function.
+    Return,
+    Exit,
+    Trap,
+    /// The sources are the barrier, any thread count, and the predicate of a reduction.
+    Barrier {
+        kind: BarrierKind,
+        counted: bool,
+    },
+    Unsupported(Arc<str>),
+}
+
+pub(crate) struct Instruction {
+    pub action: Action,
+    pub team: Team,
+    pub guard: Option<ptx_parser::Guard>,
+    pub sources: Range<u32>,
+    pub targets: Range<u32>,
+    /// Where the lanes that part at this branch meet again.
+    pub rejoin: Pc,
+}
+
+/// What a function's address leads to.
+pub(crate) enum Callee {
+    Defined(Function),
+    Printf,
+    AssertFail,
+    Undefined(String),
+}
+
+pub(crate) struct Function {
+    /// Ends with a return that the text does not have.
+    pub code: Range<Pc>,
+    pub registers: usize,
+    pub frame_bytes: u32,
+    pub frame_alignment: u32,
+    pub parameters: Vec<Passed>,
+    /// Rows are the sources of its returns.
+    pub results: Vec<Passed>,
+}

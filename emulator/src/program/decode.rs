@@ -1,0 +1,412 @@
+//! Turns parsed instructions into executable ones.
+//!
+//! Which operands are read and which are written is decided here, from the PTX manual, and not
+//! taken from the parser's table: the emulator is the judge of that table.
+
+use std::sync::Arc;
+
+use ptx_parser::{
+    Base, Body, Inst, InstId, Module, Op, Operand, Parameter, Reg, Space, Spelling, Type,
+};
+use rustc_hash::FxHashMap;
+
+use super::code::*;
+use super::symbols::{FrameLayout, Symbols};
+use super::transfer;
+use crate::lanes::low_bits;
+use crate::memory::map::{CONSTANTS, LOCAL_WINDOW, PARAMETERS, SHARED_WINDOW};
+use crate::ops::{self, Compute, Form, map};
+
+/// The instructions of all of a program's functions, and their operands.
+#[derive(Default)]
+pub(crate) struct Code {
+    pub instructions: Vec<Instruction>,
+    pub sources: Vec<Source>,
+    pub targets: Vec<Target>,
+}
+
+impl Code {
+    #[inline]
+    pub fn sources(&self, instruction: &Instruction) -> &[Source] {
+        &self.sources[instruction.sources.start as usize..instruction.sources.end as usize]
+    }
+
+    #[inline]
+    pub fn targets(&self, instruction: &Instruction) -> &[Target] {
+        &self.targets[instruction.targets.start as usize..instruction.targets.end as usize]
+    }
+}
+
+pub(super) struct Decoder<'d> {
+    module: &'d Module<'d>,
+    symbols: &'d Symbols<'d>,
+    pub code: Code,
+    /// By opcode and numbers of results and sources.
+    computes: FxHashMap<(&'d str, usize, usize), Option<Compute>>,
+    /// Numbers each set of modifiers, in whatever order they are written.
+    qualifiers: FxHashMap<Vec<&'d str>, u32>,
+}
+
+/// The operands of one instruction, as they are collected.
+struct Operands<'o> {
+    module: &'o Module<'o>,
+    symbols: &'o Symbols<'o>,
+    body: &'o Body<'o>,
+    inst: Inst<'o>,
+    sources: Vec<Source>,
+    targets: Vec<Target>,
+}
+
+impl<'d> Decoder<'d> {
+    pub fn new(module: &'d Module<'d>, symbols: &'d Symbols<'d>) -> Self {
+        let (code, computes, qualifiers) = Default::default();
+        Self { module, symbols, code, computes, qualifiers }
+    }
+
+    pub fn function(
+        &mut self,
+        body: &'d Body<'d>,
+        frame: FrameLayout,
+        is_kernel: bool,
+    ) -> Function {
+        let start = self.code.instructions.len() as Pc;
+        let mut returned = Vec::new();
+        let results = self.signature(body, &body.results, |register| {
+            returned.push(Source::Register(register.raw()));
+            returned.len() as u32 - 1
+        });
+        let leave = if is_kernel { Action::Exit } else { Action::Return };
+        for inst in body.insts() {
+            let (sources, targets) = Default::default();
+            let mut operands = Operands {
+                module: self.module,
+                symbols: self.symbols,
+                body,
+                inst,
+                sources,
+                targets,
+            };
+            let action = if inst.op() == Op::Ret {
+                operands.sources.clone_from(&returned);
+                Some(leave.clone())
+            } else {
+                self.action(inst, &mut operands, start)
+            };
+            let team = action.as_ref().map_or(Team::Active, |_| self.team(inst.spelling()));
+            let action =
+                action.unwrap_or_else(|| Action::Unsupported(inst.spelling().text.as_ref().into()));
+            self.push(action, team, inst.guard(), operands.sources, operands.targets);
+        }
+        self.push(leave, Team::Active, None, returned, Vec::new());
+        super::rejoin::annotate(&mut self.code.instructions[start as usize..], start);
+        Function {
+            code: start..self.code.instructions.len() as Pc,
+            registers: body.registers.len(),
+            frame_bytes: frame.bytes,
+            frame_alignment: frame.alignment,
+            parameters: self.signature(body, &body.parameters, Reg::raw),
+            results,
+        }
+    }
+
+    fn signature(
+        &self,
+        body: &Body,
+        list: &[Parameter],
+        mut row: impl FnMut(Reg) -> u32,
+    ) -> Vec<Passed> {
+        let mut passed = Vec::new();
+        for parameter in list {
+            match parameter {
+                Parameter::Registers(registers) => {
+                    passed.extend(registers.iter().map(|&r| Passed::Row(row(r))))
+                }
+                Parameter::Variable(id) => {
+                    passed.extend(in_frame(self.module, self.symbols, body, *id))
+                }
+            }
+        }
+        passed
+    }
+
+    fn push(
+        &mut self,
+        action: Action,
+        team: Team,
+        guard: Option<ptx_parser::Guard>,
+        sources: Vec<Source>,
+        targets: Vec<Target>,
+    ) {
+        fn append<T>(all: &mut Vec<T>, more: Vec<T>) -> std::ops::Range<u32> {
+            let start = all.len() as u32;
+            all.extend(more);
+            start..all.len() as u32
+        }
+        let (sources, targets) =
+            (append(&mut self.code.sources, sources), append(&mut self.code.targets, targets));
+        self.code.instructions.push(Instruction {
+            action,
+            team,
+            guard,
+            sources,
+            targets,
+            rejoin: NOWHERE,
+        });
+    }
+
+    fn team(&mut self, spelling: &'d Spelling) -> Team {
+        use Op::*;
+        match spelling.op {
+            Ldmatrix | Stmatrix | Movmatrix | Mma | WmmaLoad | WmmaStore | WmmaMma => Team::Warp,
+            Shfl | Vote | MatchAny | MatchAll | Redux | Elect | BarWarpSync
+                if spelling.has_word("sync") =>
+            {
+                let mut words: Vec<_> = spelling.text.split('.').collect();
+                words.sort_unstable();
+                let next = self.qualifiers.len() as u32;
+                Team::Masked { qualifiers: *self.qualifiers.entry(words).or_insert(next) }
+            }
+            _ => Team::Active,
+        }
+    }
+
+    /// `None` if the instruction is not supported.
+    fn action(&mut self, inst: Inst<'d>, operands: &mut Operands, start: Pc) -> Option<Action> {
+        use Op::*;
+        let spelling = inst.spelling();
+        let pc = |target: InstId| start + target.raw();
+        Some(match inst.op() {
+            Bra => Action::Branch { target: pc(inst.branch_targets().next()?) },
+            BrxIdx => {
+                operands.read(0)?;
+                Action::BranchTable(inst.branch_targets().map(pc).collect())
+            }
+            Call => Action::Call(Arc::new(operands.call()?)),
+            Exit => Action::Exit,
+            Trap | Brkpt => Action::Trap,
+            BarSync | BarArrive | BarRed => operands.barrier()?,
+            Membar | Fence | Nanosleep | Prefetch | Prefetchu | Applypriority | Discard
+            | Pmevent | Setmaxnreg | Griddepcontrol | CpAsyncCommitGroup | CpAsyncWaitGroup
+            | CpAsyncWaitAll => {
+                operands.read_from(0)?;
+                Action::Nothing
+            }
+            Ld | Ldu | Atom | Ldmatrix | WmmaLoad => {
+                operands.write(0)?;
+                operands.read_from(1)?;
+                Action::Transfer(transfer::decode(inst, operands.body, operands.form())?)
+            }
+            St | Red | Stmatrix | CpAsync | WmmaStore => {
+                operands.read_from(0)?;
+                Action::Transfer(transfer::decode(inst, operands.body, operands.form())?)
+            }
+            _ => {
+                let has_result = inst.op() != BarWarpSync;
+                if has_result {
+                    operands.write(0)?;
+                }
+                operands.read_from(has_result.into())?;
+                if matches!(inst.op(), Addc | Subc | Madc) {
+                    operands.sources.push(Source::Register(operands.body.carry?.raw()));
+                }
+                if spelling.has_word("cc") {
+                    operands.target(Operand::Reg(operands.body.carry?))?;
+                }
+                let form = operands.form();
+                let compute = if ops::video::width(inst.op()).is_some() {
+                    let selector = |i| {
+                        if let Operand::Part(_, part) = inst.operand(i) { Some(part) } else { None }
+                    };
+                    ops::video::compute(form, [0, 1, 2].map(selector))?
+                } else {
+                    let key = (&*spelling.text, form.results, form.sources);
+                    self.computes.entry(key).or_insert_with(|| compute(form)).clone()?
+                };
+                (compute.sources == form.sources && compute.results >= form.results)
+                    .then_some(Action::Compute(compute))?
+            }
+        })
+    }
+}
+
+fn compute(form: Form) -> Option<Compute> {
+    let window = match form.spelling.space() {
+        Some(Space::Shared | Space::SharedCluster) => Some(SHARED_WINDOW),
+        Some(Space::Local) => Some(LOCAL_WINDOW),
+        _ => None,
+    };
+    Some(match form.spelling.op {
+        Op::Cvta => {
+            let base = window.map_or(0, |window| window.start);
+            let shift = if form.has("to") { base.wrapping_neg() } else { base };
+            map(move |[address]| address.wrapping_add(shift))
+        }
+        Op::Isspacep => match (window, form.spelling.space()?) {
+            (Some(window), _) => map(move |[address]| window.contains(&address).into()),
+            (_, Space::Const) => map(|[address]| CONSTANTS.contains(&address).into()),
+            (_, Space::Param) => map(|[address]| PARAMETERS.contains(&address).into()),
+            _ => map(|[address]| {
+                [SHARED_WINDOW, LOCAL_WINDOW, CONSTANTS]
+                    .iter()
+                    .all(|other| !other.contains(&address))
+                    .into()
+            }),
+        },
+        // A cache policy changes no value.
+        Op::Createpolicy => Compute { sources: form.sources, ..map(|[]| 0) },
+        _ => return ops::compute(form),
+    })
+}
+
+fn in_frame(
+    module: &Module,
+    symbols: &Symbols,
+    body: &Body,
+    id: ptx_parser::VarId,
+) -> Option<Passed> {
+    let bytes = module.variable(body, id).bytes.unwrap_or(0) as u32;
+    Some(Passed::Frame { offset: symbols.frame_offset(body, id)?, bytes })
+}
+
+impl<'o> Operands<'o> {
+    fn form(&self) -> Form<'o> {
+        Form {
+            spelling: self.inst.spelling(),
+            results: self.targets.len(),
+            sources: self.sources.len(),
+        }
+    }
+
+    fn write(&mut self, index: usize) -> Option<()> {
+        self.inst.elements(index).iter().try_for_each(|&operand| self.target(operand))
+    }
+
+    fn target(&mut self, operand: Operand) -> Option<()> {
+        self.targets.push(match operand {
+            Operand::Reg(register) | Operand::Part(register, _) => Target {
+                register: Some(register.raw()),
+                bits: low_bits(self.body.registers[register].ty.bits()),
+            },
+            Operand::Sink => Target { register: None, bits: 0 },
+            _ => return None,
+        });
+        Some(())
+    }
+
+    fn read(&mut self, index: usize) -> Option<()> {
+        self.inst.elements(index).iter().try_for_each(|&operand| self.source(operand))
+    }
+
+    fn read_from(&mut self, first: usize) -> Option<()> {
+        (first..self.inst.operands().len()).try_for_each(|index| self.read(index))
+    }
+
+    fn source(&mut self, operand: Operand) -> Option<()> {
+        let spelling = self.inst.spelling();
+        // The last type is that of the sources, except that `slct` selects values of its first.
+        let selected = spelling.op == Op::Slct && self.sources.len() < 2;
+        let literal = if selected { spelling.ty() } else { spelling.types.last().copied() };
+        let generic = spelling.spaces.is_empty() && spelling.op != Op::Mov;
+        let variable = |id, offset, generic| self.symbols.address(self.body, id, offset, generic);
+        let source = match operand {
+            Operand::Reg(register)
+            | Operand::Part(register, _)
+            | Operand::Address(Base::Reg(register), 0) => Source::Register(register.raw()),
+            Operand::Not(register) => Source::Negated(register.raw()),
+            Operand::Address(Base::Reg(register), offset) => {
+                Source::Displaced(register.raw(), offset as u64)
+            }
+            Operand::Int(value)
+                if literal == Some(Type::Pred)
+                    && spelling.op != Op::Vote
+                    && spelling.op != Op::BarRed =>
+            {
+                Source::Constant((value != 0).into())
+            }
+            Operand::Int(value) | Operand::Address(Base::Absolute, value) => {
+                Source::Constant(value as u64)
+            }
+            Operand::F32(bits) if literal == Some(Type::F64) => {
+                Source::Constant(f64::from(f32::from_bits(bits)).to_bits())
+            }
+            Operand::F32(bits) => Source::Constant(bits.into()),
+            Operand::F64(bits) if literal.is_some_and(|ty| ty.bits() == 32) => {
+                Source::Constant((f64::from_bits(bits) as f32).to_bits().into())
+            }
+            Operand::F64(bits) => Source::Constant(bits),
+            Operand::Special(special) => Source::Special(special),
+            Operand::Function(function) => Source::Constant(self.symbols.function(function)?),
+            Operand::Variable(id, offset) => variable(id, offset, false)?,
+            Operand::Address(Base::Variable(id), offset) => variable(id, offset, generic)?,
+            Operand::Element { array, index, offset } => {
+                let scale = self.module.variable(self.body, array).element_bytes;
+                let base =
+                    Box::new(variable(array, i64::from(offset) * i64::from(scale), generic)?);
+                Source::Indexed { base, index: index.raw(), scale }
+            }
+            Operand::Sink => Source::Constant(0),
+            Operand::Label(_) | Operand::List(_) | Operand::Pair(_) | Operand::Coordinates(_) => {
+                return None;
+            }
+        };
+        self.sources.push(source);
+        Some(())
+    }
+
+    fn barrier(&mut self) -> Option<Action> {
+        let spelling = self.inst.spelling();
+        let kind = match spelling.op {
+            Op::BarSync => BarrierKind::Sync,
+            Op::BarArrive => BarrierKind::Arrive,
+            _ if spelling.has_word("popc") => BarrierKind::Count,
+            _ if spelling.has_word("and") => BarrierKind::All,
+            _ => BarrierKind::Any,
+        };
+        let reduces = spelling.op == Op::BarRed;
+        if reduces {
+            self.write(0)?;
+        }
+        self.read_from(reduces.into())?;
+        let numbers = self.sources.len().checked_sub(reduces.into())?;
+        (matches!(numbers, 1 | 2) && self.targets.len() <= 1)
+            .then_some(Action::Barrier { kind, counted: numbers == 2 })
+    }
+
+    fn call(&mut self) -> Option<Call> {
+        let call = self.inst.call()?;
+        self.source(call.target)?;
+        let arguments = self.passed(call.arguments, |this, operand| {
+            this.source(operand).map(|()| this.sources.len())
+        })?;
+        let results = self.passed(call.results, |this, operand| {
+            this.target(operand).map(|()| this.targets.len())
+        })?;
+        Some(Call { arguments, results })
+    }
+
+    /// `add` takes an operand that is not in memory, and says how many such rows there now are.
+    fn passed(
+        &mut self,
+        list: &[Operand],
+        add: fn(&mut Self, Operand) -> Option<usize>,
+    ) -> Option<Vec<Passed>> {
+        let mut passed = Vec::new();
+        for operand in list {
+            let scalars = match *operand {
+                Operand::List(components) => self.inst.list(components),
+                _ => std::slice::from_ref(operand),
+            };
+            for &scalar in scalars {
+                passed.push(match scalar {
+                    Operand::Variable(id, 0)
+                        if self.module.variable(self.body, id).space == Space::Param =>
+                    {
+                        in_frame(self.module, self.symbols, self.body, id)?
+                    }
+                    _ => Passed::Row(add(self, scalar)? as u32 - 1),
+                });
+            }
+        }
+        Some(passed)
+    }
+}

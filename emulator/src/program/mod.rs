@@ -1,0 +1,213 @@
+//! A kernel and the functions that it can call, decoded once for any number of runs.
+
+pub(crate) mod code;
+mod decode;
+mod parameters;
+mod rejoin;
+mod symbols;
+mod transfer;
+
+use std::hash::{Hash, Hasher};
+use std::ops::Range;
+
+use code::{Action, Callee, Function, Pc, Source, Transfer};
+use decode::{Code, Decoder};
+use machine::BlockShape;
+pub use parameters::{Field, FieldKind, Parameter};
+use ptx_parser::{
+    FuncId, FunctionKind, InstId, Module, ParseError, Space, Special, Target, Tuning,
+};
+use symbols::Symbols;
+
+use crate::memory::map::FUNCTIONS;
+use crate::outcome::Site;
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum LoadError {
+    #[error(transparent)]
+    Parse(#[from] ParseError),
+    #[error("only a kernel with a body can be run")]
+    NotAKernel,
+    #[error("32-bit addressing is unsupported")]
+    NarrowAddresses,
+    #[error("`{0}` does not fit its state space")]
+    TooLarge(String),
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct SharedArray {
+    pub name: String,
+    /// `None` for the one array that the launch sizes.
+    pub bytes: Option<u32>,
+    pub alignment: u32,
+}
+
+/// The addresses set aside for a global or constant variable.
+pub(crate) struct NamedRange {
+    pub name: String,
+    pub range: Range<u64>,
+}
+
+/// A kernel that is ready to run. It borrows nothing from its module.
+pub struct Program {
+    name: String,
+    parameters: Vec<Parameter>,
+    pub(crate) target: Target,
+    pub(crate) tuning: Tuning,
+    pub(crate) code: Code,
+    /// For each instruction. The return that ends a function has the id after the last.
+    pub(crate) sites: Vec<Site>,
+    /// A hash of each instruction's text, without its spacing.
+    pub(crate) fingerprints: Vec<u64>,
+    /// The kernel comes first. Function addresses count along this list.
+    pub(crate) callees: Vec<Callee>,
+    pub(crate) shared_arrays: Vec<SharedArray>,
+    pub(crate) globals: Vec<NamedRange>,
+    pub(crate) initial_memory: Vec<(u64, Vec<u8>)>,
+    /// The most rows that one instruction reads or writes.
+    pub(crate) widest: usize,
+}
+
+impl Program {
+    pub fn new(module: &Module, kernel: FuncId) -> Result<Self, LoadError> {
+        let header = &module.functions[kernel];
+        if header.kind != FunctionKind::Kernel || header.body.is_none() {
+            return Err(LoadError::NotAKernel);
+        }
+        if module.address_bits != 64 {
+            return Err(LoadError::NarrowAddresses);
+        }
+        let bodies = symbols::reachable(module, kernel)?;
+        let symbols = Symbols::new(module, &bodies)?;
+        let mut decoder = Decoder::new(module, &symbols);
+        let (mut sites, mut fingerprints, mut callees) = (Vec::new(), Vec::new(), Vec::new());
+        for (body, &frame) in bodies.iter().zip(&symbols.frames) {
+            let (function, declared) = (body.function, &module.functions[body.function]);
+            callees.push(match (declared.body, declared.name) {
+                (None, "vprintf") => Callee::Printf,
+                (None, "__assertfail") => Callee::AssertFail,
+                // Another kernel's address is only good for a launch from the device.
+                _ if declared.body.is_none()
+                    || (function != kernel && declared.kind == FunctionKind::Kernel) =>
+                {
+                    Callee::Undefined(declared.name.into())
+                }
+                _ => {
+                    for inst in body.insts() {
+                        sites.push(Site { function, inst: inst.id, line: inst.line() });
+                        fingerprints.push(fingerprint(&module.text[inst.span().range()]));
+                    }
+                    let line = body.insts().next_back().map_or(declared.line, |last| last.line());
+                    sites.push(Site { function, inst: InstId::new(body.len()), line });
+                    fingerprints.push(0);
+                    Callee::Defined(decoder.function(body, frame, function == kernel))
+                }
+            });
+        }
+        let code = decoder.code;
+        let rows = |instruction: &code::Instruction| match &instruction.action {
+            Action::Compute(compute) => compute.sources.max(compute.results),
+            _ => instruction.sources.len().max(instruction.targets.len()),
+        };
+        Ok(Self {
+            name: header.name.into(),
+            parameters: parameters::describe(module, &symbols, &bodies[0]),
+            target: module.target,
+            tuning: header.tuning.clone(),
+            // Spare rows let an instruction look at an optional operand that it does not have.
+            widest: code.instructions.iter().map(rows).max().unwrap_or(0) + 2,
+            code,
+            sites,
+            fingerprints,
+            callees,
+            shared_arrays: symbols.shared_arrays,
+            globals: symbols.globals,
+            initial_memory: symbols.initial_memory,
+        })
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub fn parameters(&self) -> &[Parameter] {
+        &self.parameters
+    }
+
+    /// The shape of `.reqntid`.
+    pub fn required_block(&self) -> Option<BlockShape> {
+        self.tuning.required_threads.and_then(BlockShape::new)
+    }
+
+    /// Whether the kernel's directives let it be launched with this shape.
+    pub fn allows(&self, block: BlockShape) -> bool {
+        self.tuning.required_threads.is_none_or(|required| required == block.extents())
+            && self.tuning.thread_limit().is_none_or(|limit| block.threads() <= limit)
+    }
+
+    pub fn uses_shared_memory(&self) -> bool {
+        !self.shared_arrays.is_empty()
+    }
+
+    pub fn uses_dynamic_shared(&self) -> bool {
+        self.shared_arrays.iter().any(|array| array.bytes.is_none())
+    }
+
+    pub(crate) fn static_shared_bytes(&self) -> u64 {
+        self.shared_arrays.iter().filter_map(|array| array.bytes).map(u64::from).sum()
+    }
+
+    pub(crate) fn kernel(&self) -> &Function {
+        match &self.callees[0] {
+            Callee::Defined(function) => function,
+            _ => unreachable!("the kernel was checked to have a body"),
+        }
+    }
+
+    pub(crate) fn callee(&self, address: u64) -> Option<&Callee> {
+        self.callees.get(usize::try_from(address.checked_sub(FUNCTIONS)?).ok()?)
+    }
+
+    pub(crate) fn reads(&self, wanted: Special) -> bool {
+        self.code
+            .sources
+            .iter()
+            .any(|source| matches!(source, Source::Special(special) if *special == wanted))
+    }
+
+    /// Whether an instruction is in the text, rather than the return added after a function.
+    pub(crate) fn is_written(&self, pc: Pc) -> bool {
+        let function = self.sites[pc as usize].function;
+        self.sites.get(pc as usize + 1).is_some_and(|next| next.function == function)
+    }
+
+    /// The state space of a memory instruction, which is `Some(None)` for a generic one.
+    pub(crate) fn space_of(&self, pc: Pc) -> Option<Option<Space>> {
+        let Action::Transfer(transfer) = &self.code.instructions[pc as usize].action else {
+            return None;
+        };
+        Some(match transfer {
+            Transfer::Load(access) | Transfer::Store(access) | Transfer::Atomic(access, _) => {
+                access.space
+            }
+            Transfer::AsyncCopy { space, .. }
+            | Transfer::Matrices { space, .. }
+            | Transfer::Tile { space, .. } => *space,
+        })
+    }
+
+    /// Whether an instruction is known from its text to access shared memory.
+    pub(crate) fn names_shared(&self, pc: Pc) -> bool {
+        let is_matrix = matches!(
+            self.code.instructions[pc as usize].action,
+            Action::Transfer(Transfer::Matrices { .. })
+        );
+        is_matrix || matches!(self.space_of(pc), Some(Some(Space::Shared | Space::SharedCluster)))
+    }
+}
+
+fn fingerprint(text: &[u8]) -> u64 {
+    let mut hasher = rustc_hash::FxHasher::default();
+    text.iter().filter(|byte| !byte.is_ascii_whitespace()).for_each(|byte| byte.hash(&mut hasher));
+    hasher.finish()
+}

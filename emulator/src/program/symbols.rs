@@ -1,0 +1,286 @@
+//! Finds what a kernel can reach, and gives each variable and function an address.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use ptx_parser::{Body, FuncId, LabelKind, Module, Operand, Space, Symbol, VarId, Variable};
+
+use super::code::Source;
+use super::{LoadError, NamedRange, SharedArray};
+use crate::memory::map::*;
+
+/// Identifies a variable across functions.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Key {
+    /// `None` for the module's variables.
+    owner: Option<FuncId>,
+    id: VarId,
+}
+
+#[derive(Clone, Copy)]
+enum Home {
+    Fixed(u64),
+    Shared(u32),
+    Frame(u32),
+}
+
+/// The size and alignment of a function's stack frame.
+#[derive(Clone, Copy)]
+pub(super) struct FrameLayout {
+    pub bytes: u32,
+    pub alignment: u32,
+}
+
+pub(super) struct Symbols<'m> {
+    module: &'m Module<'m>,
+    homes: BTreeMap<Key, Home>,
+    functions: BTreeMap<FuncId, u64>,
+    /// In the order of the bodies.
+    pub frames: Vec<FrameLayout>,
+    pub shared_arrays: Vec<SharedArray>,
+    pub globals: Vec<NamedRange>,
+    pub initial_memory: Vec<(u64, Vec<u8>)>,
+}
+
+fn definition(module: &Module, function: FuncId) -> FuncId {
+    module.functions[function].alias_of.unwrap_or(function)
+}
+
+/// The variables that a body names, and those whose addresses their initialisers hold.
+fn variables_of(module: &Module, body: &Body) -> BTreeSet<VarId> {
+    let mut pending = body.named_variables();
+    let mut found = BTreeSet::new();
+    while let Some(id) = pending.pop() {
+        if found.insert(id) {
+            pending.extend(held_symbols(module.variable(body, id)).filter_map(
+                |symbol| match symbol {
+                    Symbol::Variable(id) => Some(id),
+                    Symbol::Function(_) => None,
+                },
+            ));
+        }
+    }
+    found
+}
+
+fn held_symbols<'v>(variable: &'v Variable) -> impl Iterator<Item = Symbol> + 'v {
+    variable.initializer.iter().flat_map(|value| &value.relocations).map(|held| held.symbol)
+}
+
+/// The kernel, then every function that it can call, in order of name.
+pub(super) fn reachable<'m>(
+    module: &Module<'m>,
+    kernel: FuncId,
+) -> Result<Vec<Body<'m>>, LoadError> {
+    let (mut pending, mut seen, mut bodies) = (vec![kernel], BTreeSet::new(), Vec::new());
+    while let Some(function) = pending.pop() {
+        if !seen.insert(function) {
+            continue;
+        }
+        let body = module.parse_body(function)?;
+        let mut reach = |function| pending.push(definition(module, function));
+        for operand in body.all_operands() {
+            if let Operand::Function(function) = *operand {
+                reach(function);
+            }
+        }
+        for label in &body.labels {
+            if let LabelKind::CallTargets(targets) = &label.kind {
+                targets.iter().copied().for_each(&mut reach);
+            }
+        }
+        for id in variables_of(module, &body) {
+            for symbol in held_symbols(module.variable(&body, id)) {
+                if let Symbol::Function(function) = symbol {
+                    reach(function);
+                }
+            }
+        }
+        bodies.push(body);
+    }
+    bodies[1..].sort_by_key(|body| module.functions[body.function].name);
+    Ok(bodies)
+}
+
+impl<'m> Symbols<'m> {
+    pub fn new(module: &'m Module<'m>, bodies: &[Body<'m>]) -> Result<Self, LoadError> {
+        let addresses = bodies.iter().zip(FUNCTIONS..);
+        let mut symbols = Self {
+            module,
+            homes: BTreeMap::new(),
+            functions: addresses.map(|(body, address)| (body.function, address)).collect(),
+            frames: Vec::new(),
+            shared_arrays: Vec::new(),
+            globals: Vec::new(),
+            initial_memory: Vec::new(),
+        };
+        symbols.place_parameters(&bodies[0])?;
+        let mut statics = BTreeMap::new();
+        for body in bodies {
+            for id in variables_of(module, body) {
+                let variable = module.variable(body, id);
+                if !matches!(variable.space, Space::Local | Space::Param) {
+                    statics.insert(symbols.key(body, id), (body, variable));
+                }
+            }
+            symbols.place_frame(body)?;
+        }
+        // A slot for each of the module's variables, used or not, so that deleting a dead access
+        // moves no other variable.
+        let mut by_name: Vec<_> =
+            module.variables.iter().filter(|v| v.space != Space::Shared).map(|v| v.name).collect();
+        by_name.sort_unstable();
+        let mut own_slots = by_name.len()..;
+        for (&key, &(_, variable)) in &statics {
+            let home = if variable.space == Space::Shared {
+                symbols.place_shared(variable)?
+            } else {
+                let declared =
+                    by_name.binary_search(&variable.name).ok().filter(|_| key.owner.is_none());
+                symbols.place_global(
+                    variable,
+                    declared.or_else(|| own_slots.next()).unwrap_or(0) as u64,
+                )?
+            };
+            symbols.homes.insert(key, home);
+        }
+        for (key, (body, variable)) in statics {
+            if let Home::Fixed(address) = symbols.homes[&key] {
+                symbols.initialize(body, variable, address);
+            }
+        }
+        Ok(symbols)
+    }
+
+    fn key(&self, body: &Body, id: VarId) -> Key {
+        Key { owner: (!self.module.declares(id)).then_some(body.function), id }
+    }
+
+    fn place_parameters(&mut self, kernel: &Body) -> Result<(), LoadError> {
+        let mut next = PARAMETERS.start;
+        for parameter in &kernel.parameters {
+            let ptx_parser::Parameter::Variable(id) = *parameter else {
+                return Err(LoadError::NotAKernel);
+            };
+            let variable = self.module.variable(kernel, id);
+            let address = next.next_multiple_of(variable.alignment.max(16).into());
+            next = address + variable.bytes.unwrap_or(0).max(1);
+            if next > PARAMETERS.end || variable.bytes > Some(1 << 15) {
+                return Err(LoadError::TooLarge(variable.name.into()));
+            }
+            self.homes.insert(self.key(kernel, id), Home::Fixed(address));
+        }
+        Ok(())
+    }
+
+    /// Arguments come first, so that a local array ends where the stack does and an overrun traps.
+    fn place_frame(&mut self, body: &Body) -> Result<(), LoadError> {
+        let mut frame = FrameLayout { bytes: 0, alignment: 16 };
+        for space in [Space::Param, Space::Local] {
+            for (index, variable) in body.locals.iter().enumerate() {
+                let key = self.key(body, VarId::new(self.module.variables.len() + index));
+                if variable.space != space || self.homes.contains_key(&key) {
+                    continue;
+                }
+                let offset =
+                    u64::from(frame.bytes).next_multiple_of(variable.alignment.max(16).into());
+                let end = offset + variable.bytes.unwrap_or(0);
+                if end + u64::from(variable.alignment) > STACK.len() as u64 {
+                    return Err(LoadError::TooLarge(variable.name.into()));
+                }
+                frame = FrameLayout {
+                    bytes: end as u32,
+                    alignment: frame.alignment.max(variable.alignment),
+                };
+                self.homes.insert(key, Home::Frame(offset as u32));
+            }
+        }
+        self.frames.push(frame);
+        Ok(())
+    }
+
+    fn place_shared(&mut self, variable: &Variable) -> Result<Home, LoadError> {
+        let arrays = &mut self.shared_arrays;
+        let dynamic = arrays.iter().position(|array| array.bytes.is_none());
+        if let Some(slot) = dynamic.filter(|_| variable.bytes.is_none()) {
+            arrays[slot].alignment = arrays[slot].alignment.max(variable.alignment);
+            return Ok(Home::Shared(slot as u32));
+        }
+        if arrays.len() == SHARED_SLOTS {
+            return Err(LoadError::TooLarge(variable.name.into()));
+        }
+        let bytes = variable.bytes.map(|bytes| u32::try_from(bytes).unwrap_or(u32::MAX));
+        arrays.push(SharedArray {
+            name: variable.name.into(),
+            bytes,
+            alignment: variable.alignment,
+        });
+        Ok(Home::Shared(arrays.len() as u32 - 1))
+    }
+
+    fn place_global(&mut self, variable: &Variable, slot: u64) -> Result<Home, LoadError> {
+        let (area, slot_bytes) = match variable.space {
+            Space::Const => (CONSTANTS, CONSTANT_SLOT_BYTES),
+            _ => (GLOBALS, GLOBAL_SLOT_BYTES),
+        };
+        let address = area.start + slot * slot_bytes;
+        if !area.contains(&address) || variable.bytes > Some(slot_bytes) {
+            return Err(LoadError::TooLarge(variable.name.into()));
+        }
+        self.globals
+            .push(NamedRange { name: variable.name.into(), range: address..address + slot_bytes });
+        Ok(Home::Fixed(address))
+    }
+
+    /// A constant without an initialiser is the host's to set, so it keeps the seeded data.
+    fn initialize(&mut self, body: &Body, variable: &Variable, address: u64) {
+        let Some(value) = &variable.initializer else { return };
+        if variable.space == Space::Const {
+            self.initial_memory.push((address, vec![0; variable.bytes.unwrap_or(0) as usize]));
+        }
+        self.initial_memory
+            .extend(value.runs.iter().map(|run| (address + run.offset, run.bytes.clone())));
+        for held in &value.relocations {
+            let target = match held.symbol {
+                Symbol::Function(function) => self.function(function),
+                Symbol::Variable(id) => self.fixed_address(body, id),
+            };
+            let value =
+                target.unwrap_or(0).wrapping_add_signed(held.addend).checked_shr(held.shift);
+            let bytes =
+                value.unwrap_or(0).to_le_bytes().into_iter().take(variable.ty.bytes() as usize);
+            self.initial_memory.push((address + held.offset, bytes.collect()));
+        }
+    }
+
+    pub fn function(&self, function: FuncId) -> Option<u64> {
+        self.functions.get(&definition(self.module, function)).copied()
+    }
+
+    pub fn fixed_address(&self, body: &Body, id: VarId) -> Option<u64> {
+        if let Home::Fixed(address) = self.homes.get(&self.key(body, id))? {
+            Some(*address)
+        } else {
+            None
+        }
+    }
+
+    pub fn frame_offset(&self, body: &Body, id: VarId) -> Option<u32> {
+        if let Home::Frame(offset) = self.homes.get(&self.key(body, id))? {
+            Some(*offset)
+        } else {
+            None
+        }
+    }
+
+    /// The address of a variable plus `offset`: generic, or else in the variable's own space.
+    pub fn address(&self, body: &Body, id: VarId, offset: i64, generic: bool) -> Option<Source> {
+        let from = |window: u64| if generic { window } else { 0 }.wrapping_add_signed(offset);
+        Some(match *self.homes.get(&self.key(body, id))? {
+            Home::Fixed(address) => Source::Constant(address.wrapping_add_signed(offset)),
+            Home::Shared(slot) => Source::Shared(slot, from(SHARED_WINDOW.start)),
+            Home::Frame(start) => {
+                Source::Frame(from(LOCAL_WINDOW.start).wrapping_add(start.into()))
+            }
+        })
+    }
+}

@@ -1,0 +1,208 @@
+//! What a comparison found.
+
+use std::fmt;
+
+use crate::launch::Launch;
+use crate::memory::map::Region;
+use crate::outcome::{Outcome, Position};
+use crate::run::{Printed, Traffic};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Side {
+    Before,
+    After,
+}
+
+impl fmt::Display for Side {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(if *self == Self::Before { "before" } else { "after" })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    /// No run showed a difference. This is a test, not a proof.
+    Same,
+    Different(Difference),
+    Undecided(Doubt),
+}
+
+/// A byte of global memory, in the kernel's terms.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Place {
+    /// Counted from a pointer among the parameters.
+    Pointee {
+        region: Region,
+        offset: i64,
+    },
+    Variable {
+        name: String,
+        offset: u64,
+    },
+    Address(u64),
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Pointee { region: Region { parameter, field_offset: 0 }, offset } => {
+                write!(f, "byte {offset} of the buffer of parameter {parameter}")
+            }
+            Self::Pointee { region: Region { parameter, field_offset }, offset } => {
+                write!(
+                    f,
+                    "byte {offset} of the buffer at offset {field_offset} of parameter {parameter}"
+                )
+            }
+            Self::Variable { name, offset } => write!(f, "byte {offset} of `{name}`"),
+            Self::Address(address) => write!(f, "address {address:#x}"),
+        }
+    }
+}
+
+/// What one run left in a 32-bit word.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Word {
+    pub value: u32,
+    /// The last store to it, if there was one.
+    pub writer: Option<Position>,
+}
+
+impl fmt::Display for Word {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.writer {
+            Some(writer) => write!(f, "{:#010x} from {writer}", self.value),
+            None => write!(f, "{:#010x}, never written", self.value),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Difference {
+    /// The lowest word that differs.
+    Memory {
+        place: Place,
+        before: Word,
+        after: Word,
+    },
+    Printed {
+        before: Option<Printed>,
+        after: Option<Printed>,
+    },
+    /// One side trapped and the other finished.
+    Trap {
+        side: Side,
+        outcome: Outcome,
+    },
+    /// The kernels do not take the same parameters.
+    Signature,
+    /// One side has no kernel of this name.
+    Missing {
+        side: Side,
+    },
+}
+
+impl fmt::Display for Difference {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Memory { place, before, after } => {
+                write!(f, "{place}: before {before}; after {after}")
+            }
+            Self::Printed { before, after } => {
+                let said = |printed: &Option<Printed>| match printed {
+                    Some(Printed { at, text }) => format!("{text:?} from {at}"),
+                    None => "nothing".into(),
+                };
+                write!(f, "printed: before {}; after {}", said(before), said(after))
+            }
+            Self::Trap { side, outcome } => write!(f, "only the kernel {side} {outcome}"),
+            Self::Signature => write!(f, "the kernels take different parameters"),
+            Self::Missing { side } => write!(f, "there is no such kernel {side}"),
+        }
+    }
+}
+
+/// Why a comparison could not tell.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Doubt {
+    BothTrapped {
+        before: Outcome,
+        after: Outcome,
+    },
+    /// One side ran out of budget or met an unsupported instruction.
+    Stopped {
+        side: Side,
+        outcome: Outcome,
+    },
+    /// The kernel before gives other results under another schedule.
+    Race {
+        first_writer: Option<Position>,
+    },
+    /// No changed instruction ran, or none of the changed shared accesses did.
+    ChangesNeverRan {
+        side: Side,
+        line: u32,
+    },
+}
+
+impl fmt::Display for Doubt {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::BothTrapped { before, after } => {
+                write!(f, "the kernel before {before}; the kernel after {after}")
+            }
+            Self::Stopped { side, outcome } => write!(f, "the kernel {side} {outcome}"),
+            Self::Race { first_writer: Some(at) } => {
+                write!(
+                    f,
+                    "the kernel races with itself: what is written at {at} depends on the schedule"
+                )
+            }
+            Self::Race { first_writer: None } => write!(f, "the kernel races with itself"),
+            Self::ChangesNeverRan { side, line } => {
+                write!(f, "the changed instructions never ran; the first is on line {line} {side}")
+            }
+        }
+    }
+}
+
+/// How many of some instructions were executed in the runs that were compared.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Coverage {
+    pub executed: usize,
+    pub total: usize,
+}
+
+/// The result of comparing two versions of one kernel.
+#[derive(Clone, Debug)]
+pub struct Comparison {
+    pub verdict: Verdict,
+    /// The input that showed the difference or the doubt, or else the one that was measured.
+    pub launch: Option<Launch>,
+    /// Pairs of runs that were compared.
+    pub runs: usize,
+    /// Bytes written in those runs.
+    pub bytes_compared: u64,
+    /// Before and after, on the input that got furthest.
+    pub wavefronts: Option<[Traffic; 2]>,
+    /// The shared accesses of the kernel after.
+    pub shared_accesses: Coverage,
+    /// The instructions that only one side has.
+    pub changes: Coverage,
+}
+
+impl Comparison {
+    /// A verdict that needed no run.
+    pub fn without_running(verdict: Verdict) -> Self {
+        let (shared_accesses, changes) = Default::default();
+        Self {
+            verdict,
+            launch: None,
+            runs: 0,
+            bytes_compared: 0,
+            wavefronts: None,
+            shared_accesses,
+            changes,
+        }
+    }
+}
