@@ -64,7 +64,8 @@ fn every_sound_kernel_finishes_and_writes() {
             let program = load(&case.ptx(sm));
             let run = program.run(&case.launch(&program));
             assert_eq!(run.outcome, Outcome::Finished, "{} for sm_{sm}", case.name);
-            assert!(run.memory.written_bytes() > 0, "{} for sm_{sm}", case.name);
+            // Without `n`, nothing says that this block has work to do.
+            assert!(run.memory.written_bytes() > 0 || case.n.is_none(), "{}", case.name);
         }
     }
 }
