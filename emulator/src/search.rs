@@ -303,6 +303,11 @@ impl<'s> Search<'s> {
                 launch = self.opening(opening, block);
                 (0..self.free.len() / 2).for_each(|_| self.vary(&mut launch));
             }
+            _ if !useful && !faulted && attempt % 4 == 1 => {
+                let opening = self.random.below(OPENINGS.len());
+                launch = self.opening(opening, launch.block);
+                self.move_block(&mut launch);
+            }
             _ => (0..=self.random.below(1 + self.free.len() / 4))
                 .for_each(|_| self.vary(&mut launch)),
         }
@@ -325,14 +330,20 @@ impl<'s> Search<'s> {
         launch
     }
 
+    /// Some kernels have work only for a later block, or for a grid that divides it unevenly.
+    fn move_block(&mut self, launch: &mut Launch) {
+        if self.inputs.ctaid.is_none() && self.inputs.grid.is_none() {
+            launch.grid =
+                self.random.pick(&[[2, 2, 1], [4, 4, 2], [3, 1, 1], [7, 1, 1], [61, 1, 1]]);
+            launch.ctaid = launch.grid.map(|extent| self.random.below(extent as usize) as u32);
+        }
+    }
+
     fn vary(&mut self, launch: &mut Launch) {
         let random = &mut self.random;
         match random.below(8) {
             0 | 1 if self.blocks.len() > 1 => launch.block = random.pick(&self.blocks),
-            2 if self.inputs.ctaid.is_none() && self.inputs.grid.is_none() => {
-                launch.grid = random.pick(&[[1, 1, 1], [2, 2, 1], [4, 4, 2]]);
-                launch.ctaid = launch.grid.map(|extent| random.below(extent as usize) as u32);
-            }
+            2 => self.move_block(launch),
             choice if choice == 3 || self.free.is_empty() => launch.fill = random.pick(&FILLS),
             _ => {
                 let (index, field) = random.pick(&self.free);

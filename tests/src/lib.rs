@@ -1,6 +1,8 @@
 //! What the end-to-end tests share.
 
 pub mod corpus;
+pub mod generator;
+pub mod mutants;
 
 use emulator::Program;
 use ptx_parser::{FuncId, FunctionKind, Module};

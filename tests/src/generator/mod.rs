@@ -1,0 +1,73 @@
+//! Makes random kernels that ptxas accepts, that stay in bounds and that do not race.
+//!
+//! A kernel is `k(out, in, n)`. It fills its shared arrays, runs some statements that fold all they
+//! read into a few registers, and stores those. Any thread may read any element, except between the
+//! two barriers of a *write phase*, in which each element of one array belongs to one thread.
+//!
+//! Each top-level statement has a seed of its own, so proptest shrinks a failure by dropping them.
+
+mod builder;
+mod control;
+mod shared;
+mod values;
+
+use std::fmt;
+
+use builder::Builder;
+use emulator::{BlockHint, Fill, Inputs, Launch, Program, Random, Value};
+use machine::BlockShape;
+use proptest::prelude::*;
+
+use crate::corpus::N_PARAMETER;
+
+const MAX_STATEMENTS: usize = 7;
+
+/// A generated kernel, and the launch that it was made for.
+#[derive(Clone)]
+pub struct Kernel {
+    pub ptx: String,
+    pub block: BlockShape,
+    pub dynamic_shared: u32,
+    /// The value of the third parameter. The kernel is valid for any value.
+    pub n: u32,
+    /// Whether a value known only at run time decides which lanes reach an instruction.
+    pub has_runtime_guards: bool,
+}
+
+/// The proptest strategy.
+pub fn kernels() -> impl Strategy<Value = Kernel> {
+    let seed = || any::<u64>().no_shrink();
+    (seed(), prop::collection::vec(seed(), 1..=MAX_STATEMENTS))
+        .prop_map(|(layout, statements)| Builder::new(layout).build(&statements))
+}
+
+pub fn from_seed(seed: u64) -> Kernel {
+    let mut random = Random::new(seed);
+    let statements: Vec<_> = (0..=random.below(MAX_STATEMENTS)).map(|_| random.bits()).collect();
+    Builder::new(random.bits()).build(&statements)
+}
+
+impl Kernel {
+    /// A launch whose data is random bits.
+    pub fn launch(&self, program: &Program, seed: u64) -> Launch {
+        let mut launch = Launch::new(program, self.block);
+        launch
+            .set_parameter(program, N_PARAMETER, &Value::Int(self.n.into()))
+            .expect("`n` is an int");
+        launch.set_ctaid([seed as u32 % 3, 0, 0]);
+        Launch { dynamic_shared: self.dynamic_shared, fill: Fill::Bits, seed, ..launch }
+    }
+
+    /// What a comparison must keep fixed.
+    pub fn inputs(&self) -> Inputs {
+        let block = BlockHint::Given(self.block);
+        Inputs { block, dynamic_shared: Some(self.dynamic_shared), tries: 3, ..Inputs::default() }
+    }
+}
+
+/// The PTX itself, so that a failing case can be pasted into a file.
+impl fmt::Debug for Kernel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "\n{}", self.ptx)
+    }
+}
