@@ -1,0 +1,23 @@
+//! Control flow within and between functions. Internal to ptxlens.
+
+mod adjacency;
+mod calls;
+mod dominators;
+mod flow;
+mod graph;
+mod loops;
+mod search;
+
+pub use adjacency::Adjacency;
+pub use calls::{CallGraph, Calls};
+pub use dominators::Dominators;
+pub use flow::Flow;
+pub use graph::{Cfg, Direction};
+pub use loops::{Edge, Loop, LoopShape, Loops};
+
+ptx_parser::define_id! {
+    /// A basic block. Blocks are numbered in text order, between an empty entry and an empty exit.
+    pub struct BlockId;
+    /// A loop. Outer loops come before the loops inside them.
+    pub struct LoopId;
+}

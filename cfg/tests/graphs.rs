@@ -1,0 +1,131 @@
+//! Dominators, control dependence and loops against their definitions, on random graphs.
+
+use std::collections::BTreeSet;
+
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+use ptx_parser::{FuncId, Module};
+use ptxlens_cfg::{BlockId, CallGraph, Calls, Cfg, Flow, LoopShape};
+
+fn flow(code: &str) -> Flow {
+    let text =
+        format!(".version 8.0\n.target sm_80\n.entry k() {{ .reg .pred p; .reg .b32 r; {code} }}");
+    Flow::new(&Module::parse(text.as_bytes()).unwrap().parse_body(FuncId::new(0)).unwrap())
+}
+
+fn random_code() -> impl Strategy<Value = String> {
+    prop::collection::vec((0..9u8, 0..64usize, 0..64usize), 1..14).prop_map(|blocks| {
+        let block = |(i, &(kind, a, b)): (usize, &(u8, usize, usize))| {
+            let (a, b) = (a % blocks.len(), b % blocks.len());
+            match kind {
+                0 => format!("L{i}: bra L{a};"),
+                1 => format!("L{i}: ret;"),
+                2 => format!("L{i}: @p exit;"),
+                3 => format!("L{i}: T{i}: .branchtargets L{a}, L{b}, L{a}; brx.idx r, T{i};"),
+                4 => format!("L{i}: mov.u32 r, 1;"),
+                _ => format!("L{i}: @p bra L{a};"),
+            }
+        };
+        blocks.iter().enumerate().map(block).collect::<Vec<_>>().join("\n")
+    })
+}
+
+/// The blocks that `from` reaches without touching any for which `avoid` holds.
+fn reach(cfg: &Cfg, from: BlockId, avoid: impl Fn(BlockId) -> bool) -> BTreeSet<BlockId> {
+    let (mut seen, mut pending) = (BTreeSet::new(), vec![from]);
+    while let Some(block) = pending.pop() {
+        if !avoid(block) && seen.insert(block) {
+            pending.extend(cfg.successors(block));
+        }
+    }
+    seen
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 1500, rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+    #[test]
+    fn dominators_and_frontiers_match_their_definitions(code in random_code()) {
+        let Flow { cfg, dominators, .. } = flow(&code);
+        let reachable = reach(&cfg, Cfg::ENTRY, |_| false);
+        for a in cfg.blocks() {
+            let without = reach(&cfg, Cfg::ENTRY, |block| block == a);
+            let dominates = |b| reachable.contains(&b) && !without.contains(&b);
+            for b in cfg.blocks() {
+                prop_assert_eq!(dominators.dominates(a, b), dominates(b));
+                let on_frontier = cfg.predecessors(b).any(dominates) && (a == b || !dominates(b));
+                prop_assert_eq!(dominators.frontier(a).contains(&b), on_frontier);
+            }
+        }
+    }
+
+    #[test]
+    fn post_dominators_and_control_dependence_match_their_definitions(code in random_code()) {
+        let flow = flow(&code);
+        let (cfg, reachable) = (&flow.cfg, flow.loops.order());
+        prop_assert!(reachable.iter().all(|&block| flow.post_dominators.dominates(cfg.exit(), block)));
+        if flow.loops.iter().all(|(_, found)| !found.exits.is_empty()) {
+            for &a in reachable {
+                let unavoidable_from = |b| !reach(cfg, b, |block| block == a).contains(&cfg.exit());
+                for &b in reachable {
+                    prop_assert_eq!(flow.post_dominators.dominates(a, b), unavoidable_from(b));
+                    let decides = cfg.successors(b).any(unavoidable_from) && (a == b || !unavoidable_from(b));
+                    prop_assert_eq!(flow.controllers(a).contains(&b), decides);
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn loops_are_the_nested_strongly_connected_parts(code in random_code()) {
+        let Flow { cfg, loops, dominators, .. } = flow(&code);
+        for (id, found) in loops.iter() {
+            let outside = |block| found.parent.is_some_and(|up| !loops.contains(up, block) || loops[up].header == block);
+            let returns = |&block: &BlockId| reach(&cfg, block, outside).contains(&found.header);
+            let cycle: BTreeSet<_> = reach(&cfg, found.header, outside).into_iter().filter(returns).collect();
+            prop_assert_eq!(&cycle, &loops.blocks(id).iter().copied().collect());
+            let single_entry = cycle.iter().all(|&block| dominators.dominates(found.header, block));
+            prop_assert_eq!(found.shape != LoopShape::Irreducible, single_entry);
+            let leaving = cycle.iter().flat_map(|&block| cfg.successors(block)).filter(|to| !cycle.contains(to));
+            prop_assert_eq!(found.exits.len(), leaving.count());
+        }
+        for &from in loops.order() {
+            for to in cfg.successors(from) {
+                let is_latch = loops.headed_by(to).is_some_and(|id| loops[id].latches.contains(&from));
+                prop_assert_eq!(loops.position(to) <= loops.position(from), is_latch);
+            }
+        }
+    }
+}
+
+#[test]
+fn a_preheader_leads_only_into_its_loop() {
+    let flow = flow("mov.u32 r, 0; A: @p bra C; B: @p bra B; C: @p bra A;");
+    let found: Vec<_> =
+        flow.loops.iter().map(|(_, l)| (l.shape, l.depth, l.preheader.is_some())).collect();
+    assert_eq!(found, [(LoopShape::Natural, 1, true), (LoopShape::SelfLoop, 2, false)]);
+}
+
+#[test]
+fn a_long_chain_of_early_exits_needs_no_deep_stack() {
+    let flow = flow(&format!("{} END: ret;", "@p bra END;".repeat(100_000)));
+    assert_eq!(flow.reconvergence(BlockId::new(1)), flow.cfg.exit() - 1);
+}
+
+#[test]
+fn indirect_calls_reach_only_functions_whose_address_is_known() {
+    let text = b".version 8.0 .target sm_80
+        .func taken() { ret; } .func hidden() { ret; } .func again() { call again; }
+        .entry k() { .reg .b64 f; mov.u64 f, taken; p: .callprototype _; call f, p; call again; }";
+    let module = Module::parse(text).unwrap();
+    let graph =
+        CallGraph::new(&module, &module.parse_bodies().unwrap().iter().map(Calls::new).collect());
+    let names = |ids: Vec<FuncId>| {
+        ids.into_iter().map(|id| module.functions[id].name).collect::<BTreeSet<_>>()
+    };
+    assert_eq!(names(graph.reachable(FuncId::new(3))), ["again", "k", "taken"].into());
+    assert_eq!(
+        names(module.functions.indices().filter(|&id| graph.is_recursive(id)).collect()),
+        ["again"].into()
+    );
+}

@@ -1,0 +1,12 @@
+//! Which registers hold a value that may still be read. Internal to ptxlens.
+//!
+//! Errs towards live: every path counts, and a guarded write does not end a range.
+
+mod in_flight;
+mod pressure;
+mod ranges;
+mod sets;
+
+pub use pressure::{Class, Pressure, PressureCurve};
+pub use ranges::{LiveRanges, Segment};
+pub use sets::Liveness;

@@ -1,0 +1,149 @@
+//! SSA construction: phis at the iterated dominance frontier of each register's writes, where the
+//! register is live (Cytron et al., 1991), and at loop exits.
+
+use cfg::{Adjacency, BlockId, Cfg, Flow};
+use index_vec::{IndexVec, index_vec};
+use liveness::Liveness;
+use ptx_parser::{Body, Parameter, Reg};
+
+use crate::{Def, Phi, PhiId, Ssa, User, Value, ValueId};
+
+impl Ssa {
+    pub fn new(body: &Body<'_>, flow: &Flow, liveness: &Liveness) -> Self {
+        // The positions in the block order at which each register is written.
+        let mut writes = Vec::with_capacity(body.len());
+        for (position, &block) in flow.loops.order().iter().enumerate() {
+            for id in flow.cfg.insts(block) {
+                writes.extend(body.inst(id).defs().iter().map(|&reg| (reg, position as u32)));
+            }
+        }
+        let write_count = writes.len();
+        let writes = Adjacency::new(body.registers.len(), &writes);
+
+        let undefined = Value { reg: Reg::new(0), def: Def::Entry, block: Cfg::ENTRY, kept: None };
+        let mut values = IndexVec::with_capacity(write_count + write_count / 4 + 1);
+        values.push(undefined);
+        let mut phis = IndexVec::<PhiId, Phi>::new();
+        let mut block_phis = Vec::new();
+        for (block, reg) in place_phis(body, flow, liveness, &writes) {
+            let value =
+                values.push(Value { reg, def: Def::Phi(phis.next_idx()), block, kept: None });
+            block_phis.push((block, phis.push(Phi { value, inputs: Default::default() })));
+        }
+        let mut ssa = Self {
+            values,
+            phis,
+            block_phis: Adjacency::new(flow.cfg.block_count(), &block_phis),
+            slots: vec![Self::UNDEFINED; body.slot_count()],
+            users: Adjacency::new(0, &[]),
+            parameters: Vec::new(),
+            write_counts: body.registers.indices().map(|reg| writes[reg].len() as u32).collect(),
+        };
+        ssa.rename(body, flow);
+        ssa
+    }
+
+    /// Walks the dominator tree, keeping each register's current value.
+    fn rename(&mut self, body: &Body<'_>, flow: &Flow) {
+        let mut current: IndexVec<Reg, ValueId> = index_vec![Self::UNDEFINED; body.registers.len()];
+        for parameter in &body.parameters {
+            let Parameter::Registers(registers) = parameter else { continue };
+            for &reg in registers {
+                current[reg] = self.values.push(Value { reg, ..self.values[Self::UNDEFINED] });
+                self.parameters.push(current[reg]);
+                self.write_counts[reg] += 1;
+            }
+        }
+        let mut users = Vec::with_capacity(body.slot_count());
+        let mut undo: Vec<(Reg, ValueId)> = Vec::with_capacity(body.len());
+        // The dominators of the current block, each with the length of `undo` before it.
+        let mut open: Vec<(BlockId, usize)> = Vec::new();
+        for &block in flow.dominators.preorder() {
+            while let Some((_, mark)) =
+                open.pop_if(|(above, _)| !flow.dominators.dominates(*above, block))
+            {
+                undo.drain(mark..).rev().for_each(|(reg, value)| current[reg] = value);
+            }
+            open.push((block, undo.len()));
+            for phi in self.phis(block) {
+                let reg = self.values[phi.value].reg;
+                undo.push((reg, std::mem::replace(&mut current[reg], phi.value)));
+            }
+            for inst in flow.cfg.insts(block).map(|id| body.inst(id)) {
+                for (slot, &reg) in inst.use_slots().zip(inst.uses()) {
+                    self.slots[slot] = current[reg];
+                    users.push((current[reg], User::Inst(inst.id)));
+                }
+                for (slot, &reg) in inst.def_slots().zip(inst.defs()) {
+                    let kept = inst.guard().map(|_| current[reg]);
+                    users.extend(kept.map(|kept| (kept, User::Inst(inst.id))));
+                    self.slots[slot] =
+                        self.values.push(Value { reg, def: Def::Inst(inst.id), block, kept });
+                    undo.push((reg, std::mem::replace(&mut current[reg], self.slots[slot])));
+                }
+            }
+            for to in flow.cfg.successors(block) {
+                for &id in &self.block_phis[to] {
+                    let input = current[self.values[self.phis[id].value].reg];
+                    self.phis[id].inputs.push((block, input));
+                    users.push((input, User::Phi(id)));
+                }
+            }
+        }
+        self.users = Adjacency::new(self.values.len(), &users);
+    }
+}
+
+fn place_phis(
+    body: &Body<'_>,
+    flow: &Flow,
+    liveness: &Liveness,
+    writes: &Adjacency<Reg, u32>,
+) -> Vec<(BlockId, Reg)> {
+    let mut at_exits = Vec::new();
+    for (_, found) in flow.loops.iter() {
+        // An edge that leaves several loops needs handling only for the outermost.
+        let stays_in_parent =
+            |to| found.parent.is_none_or(|parent| flow.loops.contains(parent, to));
+        let mut targets: Vec<_> =
+            found.exits.iter().map(|exit| exit.to).filter(|&to| stays_in_parent(to)).collect();
+        targets.sort_unstable();
+        targets.dedup();
+        let written_inside = |&reg: &Reg| {
+            let first = writes[reg].partition_point(|&at| (at as usize) < found.positions.start);
+            writes[reg].get(first).is_some_and(|&at| (at as usize) < found.positions.end)
+        };
+        for to in targets {
+            at_exits.extend(liveness.live_in(to).filter(written_inside).map(|reg| (reg, to)));
+        }
+    }
+    let at_exits = Adjacency::new(body.registers.len(), &at_exits);
+
+    let mut placed = Vec::new();
+    let mut has_phi: IndexVec<BlockId, Option<Reg>> = index_vec![None; flow.cfg.block_count()];
+    let mut pending = Vec::new();
+    for reg in body.registers.indices() {
+        // A lone write that no read can bypass dominates them all.
+        if writes[reg].len() < 2
+            && at_exits[reg].is_empty()
+            && !liveness.is_live_in(Cfg::ENTRY, reg)
+        {
+            continue;
+        }
+        pending.extend(writes[reg].iter().map(|&at| flow.loops.order()[at as usize]));
+        pending.dedup();
+        let mut candidates = &at_exits[reg];
+        loop {
+            for &block in candidates {
+                if has_phi[block] != Some(reg) && liveness.is_live_in(block, reg) {
+                    has_phi[block] = Some(reg);
+                    placed.push((block, reg));
+                    pending.push(block);
+                }
+            }
+            let Some(block) = pending.pop() else { break };
+            candidates = flow.dominators.frontier(block);
+        }
+    }
+    placed
+}

@@ -1,0 +1,111 @@
+//! One function, with each analysis computed when it is first needed.
+
+use std::sync::OnceLock;
+
+use cfg::{BlockId, Flow};
+use liveness::Liveness;
+use ptx_parser::{Body, FuncId, Function, Inst, InstId, Module, Op, ParseError, VarId, Variable};
+
+use crate::{Def, ParamFlow, Source, Ssa, ValueId};
+
+pub struct Context<'m> {
+    pub module: &'m Module<'m>,
+    pub body: Body<'m>,
+    flow: OnceLock<Flow>,
+    liveness: OnceLock<Liveness>,
+    ssa: OnceLock<Ssa>,
+    param_flow: OnceLock<ParamFlow>,
+}
+
+impl<'m> Context<'m> {
+    pub fn parse(module: &'m Module<'m>, function: FuncId) -> Result<Self, ParseError> {
+        Ok(Self {
+            module,
+            body: module.parse_body(function)?,
+            flow: OnceLock::new(),
+            liveness: OnceLock::new(),
+            ssa: OnceLock::new(),
+            param_flow: OnceLock::new(),
+        })
+    }
+
+    pub fn id(&self) -> FuncId {
+        self.body.function
+    }
+
+    pub fn function(&self) -> &'m Function<'m> {
+        &self.module.functions[self.body.function]
+    }
+
+    #[inline]
+    pub fn inst(&self, id: InstId) -> Inst<'_> {
+        self.body.inst(id)
+    }
+
+    pub fn insts(&self, block: BlockId) -> impl DoubleEndedIterator<Item = Inst<'_>> {
+        self.flow().cfg.insts(block).map(|id| self.body.inst(id))
+    }
+
+    /// The instructions that can run, in the order of [`cfg::Loops::order`].
+    pub fn reachable_insts(&self) -> impl Iterator<Item = Inst<'_>> {
+        self.flow().loops.order().iter().flat_map(|&block| self.insts(block))
+    }
+
+    /// Solves a forward problem: calls `visit` on every reachable block in order, and goes round
+    /// again while it reports a change. The lattice must have finite height.
+    pub fn sweep(&self, mut visit: impl FnMut(BlockId) -> bool) {
+        let loops = &self.flow().loops;
+        let has_loops = loops.iter().len() > 0;
+        while loops.order().iter().fold(false, |changed, &block| visit(block) | changed)
+            && has_loops
+        {}
+    }
+
+    pub fn variable(&self, id: VarId) -> &Variable<'m> {
+        self.module.variable(&self.body, id)
+    }
+
+    #[inline]
+    pub fn flow(&self) -> &Flow {
+        self.flow.get_or_init(|| Flow::new(&self.body))
+    }
+
+    pub fn liveness(&self) -> &Liveness {
+        self.liveness.get_or_init(|| Liveness::new(&self.body, self.flow()))
+    }
+
+    #[inline]
+    pub fn ssa(&self) -> &Ssa {
+        self.ssa.get_or_init(|| Ssa::new(&self.body, self.flow(), self.liveness()))
+    }
+
+    pub fn param_flow(&self) -> &ParamFlow {
+        self.param_flow.get_or_init(|| ParamFlow::new(self))
+    }
+
+    /// The instruction that gives `value` to every lane: not a phi, and not a guarded write.
+    pub fn definition(&self, value: ValueId) -> Option<Inst<'_>> {
+        match self.ssa()[value].def {
+            Def::Inst(id) => Some(self.inst(id)).filter(|inst| inst.guard().is_none()),
+            _ => None,
+        }
+    }
+
+    /// Follows plain copies back to the value or constant copied.
+    pub fn original(&self, mut source: Source) -> Source {
+        while let Source::Value(value) = source
+            && let Some(inst) = self
+                .definition(value)
+                .filter(|inst| inst.op() == Op::Mov && inst.operand(0).as_reg().is_some())
+            && let copied @ (Source::Value(_) | Source::Int(_)) = self.ssa().source(inst, 1)
+        {
+            source = copied;
+        }
+        source
+    }
+
+    /// Operand `index` of `inst`, with copies followed.
+    pub fn original_operand(&self, inst: Inst<'_>, index: usize) -> Source {
+        self.original(self.ssa().source(inst, index))
+    }
+}

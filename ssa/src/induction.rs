@@ -1,0 +1,232 @@
+//! Induction variables, the tests that end loops, and what kind each loop is.
+
+use cfg::{LoopId, LoopShape};
+use ptx_parser::{Compare, Flag, Inst, InstId, Op, Type};
+
+use crate::{Context, Def, Phi, Source, ValueId};
+
+/// A register that each iteration changes by the same operation: `next = current op step`.
+#[derive(Clone, Copy, Debug)]
+pub struct Induction {
+    /// The phi at the header.
+    pub current: ValueId,
+    pub next: ValueId,
+    pub start: ValueId,
+    /// An integer `add`, `sub`, `mul`, `div`, `shl` or `shr`.
+    pub update: InstId,
+    /// Does not change in the loop.
+    pub step: Source,
+}
+
+/// The loop goes on while `(variable + offset) compare bound`. Every iteration runs the test.
+#[derive(Clone, Copy, Debug)]
+pub struct ExitTest {
+    pub induction: Induction,
+    /// The variable is the induction's `next`, not its `current`.
+    pub after_update: bool,
+    /// Does not change in the loop.
+    pub offset: Source,
+    pub compare: Compare,
+    pub ty: Type,
+    /// Does not change in the loop.
+    pub bound: Source,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LoopKind {
+    /// Its only exit tests an induction variable.
+    Counted,
+    /// Counted, and it folds values into an accumulator.
+    Reduction,
+    Irregular,
+}
+
+#[derive(Clone, Debug)]
+pub struct LoopFacts {
+    pub inductions: Vec<Induction>,
+    pub test: Option<ExitTest>,
+    pub kind: LoopKind,
+}
+
+struct Finder<'c> {
+    context: &'c Context<'c>,
+    id: LoopId,
+}
+
+impl LoopFacts {
+    pub fn new(context: &Context<'_>, id: LoopId) -> Self {
+        let (flow, finder) = (context.flow(), Finder { context, id });
+        let found = &flow.loops[id];
+        if found.shape == LoopShape::Irreducible {
+            return Self { inductions: Vec::new(), test: None, kind: LoopKind::Irregular };
+        }
+        let phis = || context.ssa().phis(found.header);
+        let inductions: Vec<_> = phis().filter_map(|phi| finder.induction(phi)).collect();
+        let test = found.exits.iter().find_map(|&exit| finder.exit_test(exit, &inductions));
+        let is_induction =
+            |phi: &Phi| inductions.iter().any(|induction| induction.current == phi.value);
+        let kind = match test {
+            Some(_) if found.exits.len() > 1 => LoopKind::Irregular,
+            Some(_) if phis().any(|phi| !is_induction(phi) && finder.accumulates(phi)) => {
+                LoopKind::Reduction
+            }
+            Some(_) => LoopKind::Counted,
+            None => LoopKind::Irregular,
+        };
+        Self { inductions, test, kind }
+    }
+}
+
+impl Finder<'_> {
+    fn is_invariant(&self, source: Source) -> bool {
+        match source {
+            Source::Value(value) => {
+                !self.context.flow().loops.contains(self.id, self.context.ssa()[value].block)
+            }
+            Source::Int(_) => true,
+            Source::Other => false,
+        }
+    }
+
+    /// The one value that the phi gets from inside the loop, or from outside it.
+    fn input(&self, phi: &Phi, inside: bool) -> Option<ValueId> {
+        let loops = &self.context.flow().loops;
+        let mut inputs =
+            phi.inputs.iter().filter(|(from, _)| loops.contains(self.id, *from) == inside);
+        let first = inputs.next()?.1;
+        inputs.all(|&(_, other)| other == first).then_some(first)
+    }
+
+    /// The plain integer instruction that computes `source`, with its result.
+    fn arithmetic(&self, source: Source) -> Option<(Inst<'_>, ValueId)> {
+        let Source::Value(value) = self.context.original(source) else { return None };
+        let inst = self.context.definition(value)?;
+        let spelling = inst.spelling();
+        let plain = ![Flag::Hi, Flag::Wide, Flag::Clamps].iter().any(|&flag| spelling.has(flag));
+        (plain && spelling.ty()?.is_integer()).then_some((inst, value))
+    }
+
+    /// If `inst` combines `variable` with something invariant, that other operand.
+    fn invariant_partner(&self, inst: Inst<'_>, variable: ValueId) -> Option<Source> {
+        let [a, b] = [1, 2].map(|index| self.context.original_operand(inst, index));
+        let commutes = matches!(inst.op(), Op::Add | Op::Mul);
+        let other = if a == Source::Value(variable) {
+            Some(b)
+        } else {
+            (commutes && b == Source::Value(variable)).then_some(a)
+        };
+        other.filter(|&other| self.is_invariant(other))
+    }
+
+    fn induction(&self, phi: &Phi) -> Option<Induction> {
+        let (update, next) = self.arithmetic(Source::Value(self.input(phi, true)?))?;
+        if !matches!(update.op(), Op::Add | Op::Sub | Op::Mul | Op::Div | Op::Shl | Op::Shr) {
+            return None;
+        }
+        let step = self.invariant_partner(update, phi.value)?;
+        Some(Induction {
+            current: phi.value,
+            next,
+            start: self.input(phi, false)?,
+            update: update.id,
+            step,
+        })
+    }
+
+    fn exit_test(&self, exit: cfg::Edge, inductions: &[Induction]) -> Option<ExitTest> {
+        let (context, flow) = (self.context, self.context.flow());
+        let always_runs = flow.loops[self.id]
+            .latches
+            .iter()
+            .all(|&latch| flow.dominators.dominates(exit.from, latch));
+        if !always_runs || flow.loops.innermost(exit.from) != Some(self.id) {
+            return None;
+        }
+        let branch =
+            flow.cfg.terminator(&context.body, exit.from).filter(|inst| inst.op() != Op::BrxIdx)?;
+        let (setp, _) = self.arithmetic(Source::Value(context.ssa().guard(branch)?))?;
+        if setp.op() != Op::Setp || setp.operands().len() != 3 || setp.operand(0).as_reg().is_none()
+        {
+            return None;
+        }
+        let jump_leaves = flow.cfg.jump_targets(branch).next() == Some(exit.to);
+        let compare = setp.spelling().compare?;
+        let compare =
+            if jump_leaves == branch.guard()?.negated { compare } else { compare.negated() };
+        let [a, b] = [1, 2].map(|index| context.original_operand(setp, index));
+        let (tested, compare, bound) =
+            if self.is_invariant(b) { (a, compare, b) } else { (b, compare.swapped(), a) };
+        let variables = inductions
+            .iter()
+            .flat_map(|&found| [(found, found.next, true), (found, found.current, false)]);
+        variables.filter(|_| self.is_invariant(bound)).find_map(
+            |(induction, variable, after_update)| {
+                let offset = match self.arithmetic(tested) {
+                    _ if tested == Source::Value(variable) => Source::Int(0),
+                    Some((sum, _)) if sum.op() == Op::Add => {
+                        self.invariant_partner(sum, variable)?
+                    }
+                    _ => return None,
+                };
+                Some(ExitTest {
+                    induction,
+                    after_update,
+                    offset,
+                    compare,
+                    ty: setp.spelling().ty()?,
+                    bound,
+                })
+            },
+        )
+    }
+
+    /// Whether the phi's next value comes from its own through sums, products or extremes alone.
+    fn accumulates(&self, phi: &Phi) -> bool {
+        const MOST_STEPS: usize = 256;
+        let (context, ssa) = (self.context, self.context.ssa());
+        let mut pending: Vec<_> =
+            self.input(phi, true).into_iter().filter(|&next| next != phi.value).collect();
+        for _ in 0..MOST_STEPS {
+            let Some(value) = pending.pop() else { break };
+            match ssa[value].def {
+                _ if value == phi.value => return true,
+                _ if self.is_invariant(Source::Value(value)) => {}
+                Def::Phi(_) if ssa[value].block == ssa[phi.value].block => {}
+                Def::Phi(inner) => {
+                    let comes_first = |from| {
+                        context.flow().loops.position(from)
+                            < context.flow().loops.position(ssa[value].block)
+                    };
+                    pending.extend(
+                        ssa[inner]
+                            .inputs
+                            .iter()
+                            .filter(|input| comes_first(input.0))
+                            .map(|input| input.1),
+                    );
+                }
+                Def::Inst(id) => {
+                    use Op::*;
+                    let inst = context.inst(id);
+                    match inst.op() {
+                        Fma | Mad | Dp4a | Dp2a => {
+                            pending.extend(inst.operand(3).as_reg().map(|reg| ssa.read(inst, reg)))
+                        }
+                        Mma | WmmaMma => {
+                            let position = ssa.defs(inst).iter().position(|&def| def == value);
+                            let addend = position
+                                .and_then(|position| inst.elements(3).get(position)?.as_reg());
+                            pending.extend(addend.map(|reg| ssa.read(inst, reg)));
+                        }
+                        Add | Sub | Mul | Min | Max | And | Or | Xor | Mov => {
+                            pending.extend(ssa.uses(inst))
+                        }
+                        _ => {}
+                    }
+                }
+                Def::Entry => {}
+            }
+        }
+        false
+    }
+}

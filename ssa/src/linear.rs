@@ -1,0 +1,153 @@
+//! Integer values as sums of multiples of other values, modulo 2^32.
+
+use ptx_parser::{Base, Flag, Inst, Op, Operand, Special, VarId};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use crate::{Context, KnownBits, ValueId};
+
+/// Something that is not itself taken apart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Atom {
+    Value(ValueId),
+    /// One that never changes during a launch.
+    Special(Special),
+    /// The variable's address.
+    Variable(VarId),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Term {
+    pub atom: Atom,
+    pub factor: i32,
+}
+
+/// `constant + sum of terms`, equal to the value in its low 32 bits. A generic address and the
+/// address in its own space have the same form.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Linear {
+    /// No atom comes twice, and no factor is zero.
+    pub terms: SmallVec<[Term; 4]>,
+    pub constant: i32,
+}
+
+impl Linear {
+    fn atom(atom: Atom) -> Self {
+        Self { terms: [Term { atom, factor: 1 }].into_iter().collect(), constant: 0 }
+    }
+
+    fn constant(value: i64) -> Self {
+        Self { terms: SmallVec::new(), constant: value as i32 }
+    }
+
+    fn plus_multiple(mut self, factor: i32, other: &Self) -> Self {
+        self.constant = self.constant.wrapping_add(other.constant.wrapping_mul(factor));
+        for term in &other.terms {
+            let added = term.factor.wrapping_mul(factor);
+            match self.terms.iter_mut().find(|own| own.atom == term.atom) {
+                Some(own) => own.factor = own.factor.wrapping_add(added),
+                None => self.terms.push(Term { atom: term.atom, factor: added }),
+            }
+        }
+        self.terms.retain(|term| term.factor != 0);
+        self
+    }
+
+    fn times(&self, other: &Self) -> Option<Self> {
+        let (constant, rest) = if self.terms.is_empty() { (self, other) } else { (other, self) };
+        constant.terms.is_empty().then(|| Self::default().plus_multiple(constant.constant, rest))
+    }
+
+    /// Zero if the atom does not appear.
+    pub fn factor(&self, atom: Atom) -> i32 {
+        self.terms.iter().find(|term| term.atom == atom).map_or(0, |term| term.factor)
+    }
+}
+
+/// Finds linear forms on demand, and remembers them.
+pub struct LinearForms<'c> {
+    context: &'c Context<'c>,
+    bits: &'c KnownBits,
+    found: FxHashMap<ValueId, Linear>,
+}
+
+const MOST_TERMS: usize = 8;
+const DEEPEST: usize = 48;
+
+impl<'c> LinearForms<'c> {
+    pub fn new(context: &'c Context<'c>, bits: &'c KnownBits) -> Self {
+        Self { context, bits, found: FxHashMap::default() }
+    }
+
+    /// Of a scalar operand, or of the address that an address operand stands for.
+    pub fn of_operand(&mut self, inst: Inst<'_>, index: usize) -> Option<Linear> {
+        self.operand(inst, index, 0)
+    }
+
+    pub fn of(&mut self, value: ValueId) -> Linear {
+        self.value(value, 0)
+    }
+
+    fn operand(&mut self, inst: Inst<'_>, index: usize, depth: usize) -> Option<Linear> {
+        let ssa = self.context.ssa();
+        let (form, offset) = match inst.operand(index) {
+            Operand::Reg(reg) => (self.value(ssa.read(inst, reg), depth), 0),
+            Operand::Address(Base::Reg(reg), offset) => {
+                (self.value(ssa.read(inst, reg), depth), offset)
+            }
+            Operand::Variable(id, offset) | Operand::Address(Base::Variable(id), offset) => {
+                (Linear::atom(Atom::Variable(id)), offset)
+            }
+            Operand::Int(value) | Operand::Address(Base::Absolute, value) => {
+                (Linear::default(), value)
+            }
+            Operand::Special(
+                special
+                @ (Special::Tid(_) | Special::Ntid(_) | Special::Ctaid(_) | Special::LaneId),
+            ) => (Linear::atom(Atom::Special(special)), 0),
+            _ => return None,
+        };
+        Some(form.plus_multiple(1, &Linear::constant(offset)))
+    }
+
+    fn value(&mut self, value: ValueId, depth: usize) -> Linear {
+        if let Some(form) = self.found.get(&value) {
+            return form.clone();
+        }
+        let definition = self.context.definition(value).filter(|_| depth < DEEPEST);
+        let form = definition.and_then(|inst| self.result(inst, depth + 1));
+        let form = form
+            .filter(|form| form.terms.len() <= MOST_TERMS)
+            .unwrap_or_else(|| Linear::atom(Atom::Value(value)));
+        self.found.insert(value, form.clone());
+        form
+    }
+
+    fn result(&mut self, inst: Inst<'_>, depth: usize) -> Option<Linear> {
+        let spelling = inst.spelling();
+        let keeps_low_word = spelling.types.iter().all(|ty| ty.is_integer() && ty.bits() >= 32);
+        if !keeps_low_word || spelling.has(Flag::Hi) || spelling.has(Flag::Clamps) {
+            return None;
+        }
+        inst.operand(0).as_reg()?;
+        let possible = |index| self.bits.of_operand(self.context.ssa(), inst, index).possible();
+        let op = match inst.op() {
+            Op::Or | Op::Xor if possible(1) & possible(2) == 0 => Op::Add,
+            op => op,
+        };
+        let mut operand = |index| self.operand(inst, index, depth);
+        match op {
+            Op::Mov | Op::Cvt | Op::Cvta => operand(1),
+            Op::Add => Some(operand(1)?.plus_multiple(1, &operand(2)?)),
+            Op::Sub => Some(operand(1)?.plus_multiple(-1, &operand(2)?)),
+            Op::Neg => operand(1)?.times(&Linear::constant(-1)),
+            Op::Mul => operand(1)?.times(&operand(2)?),
+            Op::Mad => Some(operand(1)?.times(&operand(2)?)?.plus_multiple(1, &operand(3)?)),
+            Op::Shl => match inst.operand(2) {
+                Operand::Int(by @ 0..32) => operand(1)?.times(&Linear::constant(1 << by)),
+                _ => None,
+            },
+            _ => None,
+        }
+    }
+}
