@@ -16,6 +16,18 @@ pub struct Piece {
     pub bytes: u32,
 }
 
+impl Piece {
+    /// A whole argument that is passed in a register.
+    pub fn register(index: u32) -> Self {
+        Self { index, offset: 0, bytes: 0 }
+    }
+
+    pub fn overlaps(self, other: Self) -> bool {
+        let end = |piece: Self| piece.offset.saturating_add(piece.bytes.into());
+        self.index == other.index && self.offset < end(other) && other.offset < end(self)
+    }
+}
+
 /// An `ld.param` or `st.param` of a named variable.
 fn named_access(inst: Inst<'_>) -> Option<(VarId, i64)> {
     let access = inst.access().filter(|access| access.space == Some(Space::Param))?;

@@ -1,0 +1,249 @@
+//! Where a branch that threads disagree on makes values disagree.
+//!
+//! Threads that part at a branch can meet again having come by different edges, which makes the
+//! phis there differ; and they can leave a loop in different iterations, which makes every value
+//! that leaves it differ. Being *inside* a divergent region does neither.
+//!
+//! Meeting points are found by giving each successor a label and pushing labels forwards: a block
+//! that gets two is one (Rosemann, Moll and Hack, "An Abstract Interpretation for SPMD Divergence on
+//! Reducible Control Flow Graphs", 2021). A label skips straight to its block's dominance frontier,
+//! since no other can enter what the block dominates; that keeps a chain of early exits linear.
+//!
+//! The hard case is a cycle in which threads can be in different iterations at the same block: an
+//! irreducible one, or a loop where some go round while others wait further down. There, every phi
+//! and everything read from memory or other lanes is taken to differ. We call that *out of step*.
+
+use std::collections::BTreeMap;
+
+use cfg::{Adjacency, BlockId, Flow, LoopId, LoopShape};
+use index_vec::{IndexVec, index_vec};
+use ssa::{Context, Phi, ValueId};
+
+use crate::Uniformity;
+
+/// All levels start at `Block` and only rise.
+pub struct Control {
+    branch: IndexVec<BlockId, Uniformity>,
+    /// Whether threads agree on reaching the block.
+    reached: IndexVec<BlockId, Uniformity>,
+    join: IndexVec<BlockId, Uniformity>,
+    /// Whether threads leave the loop together.
+    leaving: IndexVec<LoopId, Uniformity>,
+    out_of_step: IndexVec<LoopId, Uniformity>,
+    controlled: Adjacency<BlockId, BlockId>,
+    /// Blocks whose phis must be evaluated again.
+    pub stale_phis: Vec<BlockId>,
+    /// Blocks whose loads, shuffles and calls must be evaluated again.
+    pub stale_effects: Vec<BlockId>,
+}
+
+fn raise(level: &mut Uniformity, to: Uniformity) -> bool {
+    let raised = *level < to;
+    *level = to.max(*level);
+    raised
+}
+
+impl Control {
+    /// `entry` says whether threads agree on calling the function.
+    pub fn new(flow: &Flow, entry: Uniformity) -> Self {
+        let (blocks, loops) = (flow.cfg.block_count(), flow.loops.iter().len());
+        let dependences = flow
+            .loops
+            .order()
+            .iter()
+            .flat_map(|&block| flow.controllers(block).iter().map(move |&by| (by, block)));
+        Self {
+            branch: index_vec![Uniformity::Block; blocks],
+            reached: index_vec![entry; blocks],
+            join: index_vec![Uniformity::Block; blocks],
+            leaving: index_vec![Uniformity::Block; loops],
+            out_of_step: index_vec![Uniformity::Block; loops],
+            controlled: Adjacency::new(blocks, &dependences.collect::<Vec<_>>()),
+            stale_phis: Vec::new(),
+            stale_effects: Vec::new(),
+        }
+    }
+
+    pub fn branch(&self, block: BlockId) -> Uniformity {
+        self.branch[block]
+    }
+
+    pub fn reached(&self, block: BlockId) -> Uniformity {
+        self.reached[block]
+    }
+
+    /// Whether threads that are at this block together are in the same iteration.
+    pub fn in_step(&self, flow: &Flow, block: BlockId) -> Uniformity {
+        flow.loops.innermost(block).map_or(Uniformity::Block, |id| self.out_of_step[id])
+    }
+
+    /// Whether threads that arrive at the phi together came by edges with the same input.
+    pub fn choice(&self, flow: &Flow, block: BlockId, phi: &Phi) -> Uniformity {
+        // At a loop's header, threads that enter never mix with threads that come round.
+        let heads = flow.loops.headed_by(block);
+        let mut mixed = phi
+            .inputs
+            .iter()
+            .filter(|&&(from, _)| heads.is_none_or(|id| flow.loops.contains(id, from)));
+        let mut entering = phi
+            .inputs
+            .iter()
+            .filter(|&&(from, _)| heads.is_some_and(|id| !flow.loops.contains(id, from)));
+        let differ = |inputs: &mut dyn Iterator<Item = &(BlockId, ValueId)>| {
+            let first = inputs.next().map(|input| input.1);
+            inputs.map(|input| Some(input.1)).any(|other| other != first)
+        };
+        let by_edge = if differ(&mut mixed) || differ(&mut entering) {
+            self.join[block]
+        } else {
+            Uniformity::Block
+        };
+        by_edge.max(self.in_step(flow, block))
+    }
+
+    /// Whether threads that bring `input` to `block` took it from the same iteration.
+    pub fn timing(&self, context: &Context<'_>, block: BlockId, input: ValueId) -> Uniformity {
+        let loops = &context.flow().loops;
+        let left =
+            loops.around(context.ssa()[input].block).take_while(|&id| !loops.contains(id, block));
+        left.map(|id| self.leaving[id]).max().unwrap_or(Uniformity::Block)
+    }
+
+    /// Records that threads agree only so far on the branch that ends `block`.
+    pub fn split(&mut self, flow: &Flow, block: BlockId, level: Uniformity) {
+        if flow.cfg.successors(block).nth(1).is_none() || !raise(&mut self.branch[block], level) {
+            return;
+        }
+        let mut pending = vec![block];
+        while let Some(by) = pending.pop() {
+            for &controlled in &self.controlled[by] {
+                if raise(&mut self.reached[controlled], level) {
+                    self.stale_effects.push(controlled);
+                    pending.push(controlled);
+                }
+            }
+        }
+        let mut splits = vec![Split {
+            origin: block,
+            scope: flow.loops.innermost(block),
+            targets: flow.cfg.successors(block).collect(),
+        }];
+        while let Some(split) = splits.pop() {
+            self.follow(flow, split, level, &mut splits);
+        }
+    }
+
+    /// Marks what one split does within its loop, and queues the splits that it causes further out.
+    fn follow(&mut self, flow: &Flow, split: Split, level: Uniformity, more: &mut Vec<Split>) {
+        let loops = &flow.loops;
+        let inside = |block| split.scope.is_none_or(|id| loops.contains(id, block));
+        let mut meeting = flow.reconvergence(split.origin);
+        // A split made by an inner loop ends where the paths from all of its exits meet.
+        let inner = loops.around(split.origin).take_while(|&id| Some(id) != split.scope).last();
+        while inner.is_some_and(|inner| loops.contains(inner, meeting)) {
+            meeting = flow.reconvergence(meeting);
+        }
+        if let Some(id) = split.scope {
+            if loops[id].shape == LoopShape::Irreducible {
+                self.put_out_of_step(flow, id, level, more);
+            }
+            if !inside(meeting) {
+                self.leave_apart(flow, id, level, more);
+            }
+        }
+
+        let mut labels: BTreeMap<Option<usize>, (BlockId, BlockId)> = BTreeMap::new();
+        let mut arrivals: Vec<_> = split.targets.iter().map(|&target| (target, target)).collect();
+        let mut went_round = false;
+        loop {
+            for (block, label) in arrivals.drain(..).filter(|&(block, _)| inside(block)) {
+                if split.scope.is_some_and(|id| loops[id].header == block) {
+                    went_round = true;
+                    self.join_at(block, level);
+                    continue;
+                }
+                let (_, held) = labels.entry(loops.position(block)).or_insert((block, label));
+                if *held != label {
+                    *held = block;
+                    self.join_at(block, level);
+                }
+            }
+            let Some((_, (block, label))) = labels.pop_first() else { break };
+            if block == meeting {
+                break;
+            }
+            let entered = loops.around(block).take_while(|&id| Some(id) != split.scope).last();
+            match entered.filter(|&id| loops[id].shape == LoopShape::Irreducible) {
+                Some(cycle) => {
+                    self.put_out_of_step(flow, cycle, level, more);
+                    arrivals.extend(loops[cycle].exits.iter().map(|exit| (exit.to, exit.to)));
+                }
+                // One label alone meets nothing more, unless it can still go round.
+                None if labels.is_empty() && split.scope.is_none() => break,
+                None if labels.is_empty() && !inside(meeting) => {
+                    arrivals.extend(split.scope.map(|id| (loops[id].header, label)))
+                }
+                None => arrivals.extend(
+                    flow.dominators
+                        .frontier(block)
+                        .iter()
+                        .filter(|&&to| to != block)
+                        .map(|&to| (to, label)),
+                ),
+            }
+        }
+        if let Some(id) =
+            split.scope.filter(|&id| went_round && inside(meeting) && meeting != loops[id].header)
+        {
+            self.put_out_of_step(flow, id, level, more);
+        }
+    }
+
+    fn join_at(&mut self, block: BlockId, level: Uniformity) {
+        if raise(&mut self.join[block], level) {
+            self.stale_phis.push(block);
+        }
+    }
+
+    fn leave_apart(&mut self, flow: &Flow, id: LoopId, level: Uniformity, more: &mut Vec<Split>) {
+        if raise(&mut self.leaving[id], level) {
+            let found = &flow.loops[id];
+            let mut targets: Vec<_> = found.exits.iter().map(|exit| exit.to).collect();
+            targets.sort_unstable();
+            targets.dedup();
+            for &target in &targets {
+                self.join_at(target, level);
+                self.stale_phis.push(target);
+            }
+            more.push(Split { origin: found.header, scope: found.parent, targets });
+        }
+    }
+
+    fn put_out_of_step(
+        &mut self,
+        flow: &Flow,
+        id: LoopId,
+        level: Uniformity,
+        more: &mut Vec<Split>,
+    ) {
+        if self.out_of_step[id] >= level {
+            return;
+        }
+        for &block in flow.loops.blocks(id) {
+            if let Some(inner) = flow.loops.headed_by(block) {
+                raise(&mut self.out_of_step[inner], level);
+            }
+            self.stale_phis.push(block);
+            self.stale_effects.push(block);
+        }
+        self.leave_apart(flow, id, level, more);
+    }
+}
+
+/// Threads go different ways: from a branch, or from the exits of a loop whose header is `origin`.
+struct Split {
+    origin: BlockId,
+    /// The loop within which their paths are followed.
+    scope: Option<LoopId>,
+    targets: Vec<BlockId>,
+}

@@ -1,0 +1,288 @@
+//! What the analyses found in one function, over all the executions that they followed.
+
+use std::collections::BTreeMap;
+
+use cfg::LoopId;
+use index_vec::IndexVec;
+use machine::{Cost, WARP_SIZE};
+use ptx_parser::{Access, InstId, Space};
+use ssa::ValueId;
+
+use crate::{ArrayId, MergeGroup, Misalignment, Site, Uniformity};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Certainty {
+    /// The addresses fix the cost.
+    Exact,
+    /// Never exceeded, but run-time addresses may make it less.
+    Bound,
+    Unknown,
+}
+
+/// One warp's addresses, counted from the start of the object, with every unknown part zero.
+#[derive(Clone, Debug, PartialEq)]
+pub struct WarpAddresses {
+    pub warp: u32,
+    pub offsets: [i64; WARP_SIZE],
+    pub active: u32,
+    /// All lanes may be further on by a multiple of this. `None` if the offsets are the real ones.
+    pub slack_bytes: Option<u64>,
+    /// How many executions this stands for.
+    pub weight: f64,
+}
+
+/// Costs summed over a block's warps, each weighted by how often it runs.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Totals {
+    pub executions: f64,
+    pub actual: f64,
+    pub ideal: f64,
+}
+
+impl Totals {
+    pub fn excess(self) -> f64 {
+        self.actual - self.ideal
+    }
+
+    pub fn add(&mut self, other: Self) {
+        self.executions += other.executions;
+        self.actual += other.actual;
+        self.ideal += other.ideal;
+    }
+}
+
+/// Wavefronts or sectors.
+#[derive(Clone, Debug, Default)]
+pub struct Costs {
+    /// For the worst warp in the worst iteration. Zero if no lane gets there.
+    pub most: Cost,
+    /// Reached whatever the run-time values.
+    pub least: u32,
+    /// No useful bound is known.
+    pub unbounded: bool,
+    /// The sure cost with the greatest excess.
+    pub worst: Cost,
+    /// Only what is sure to be paid.
+    pub totals: Totals,
+}
+
+impl Costs {
+    pub fn certainty(&self) -> Certainty {
+        match self {
+            _ if self.unbounded => Certainty::Unknown,
+            _ if self.least == self.most.actual => Certainty::Exact,
+            _ => Certainty::Bound,
+        }
+    }
+
+    pub(crate) fn is_worse(cost: Cost, than: Cost) -> bool {
+        (cost.excess(), cost.actual) > (than.excess(), than.actual)
+    }
+
+    pub(crate) fn absorb(&mut self, other: &Self) {
+        self.most =
+            std::cmp::max_by_key(self.most, other.most, |cost| (cost.actual, cost.excess()));
+        self.least = self.least.max(other.least);
+        self.unbounded |= other.unbounded;
+        if Self::is_worse(other.worst, self.worst) {
+            self.worst = other.worst;
+        }
+        self.totals.add(other.totals);
+    }
+}
+
+/// Identifies an access. A generic one has an entry for each space that it reaches.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct AccessKey {
+    pub inst: InstId,
+    pub operand: usize,
+    /// `None` for a generic address that could not be traced.
+    pub space: Option<Space>,
+}
+
+#[derive(Clone, Debug)]
+pub struct AccessFacts {
+    pub access: Access,
+    /// The variable, if it is always the same one.
+    pub array: Option<ArrayId>,
+    /// As written. Only shared and global accesses are measured.
+    pub costs: Costs,
+    /// The run-time value that kept the cost from being exact, or the address from being constant.
+    pub blocked_by: Option<Site>,
+    /// Lanes' addresses differ by run-time amounts.
+    pub data_dependent: bool,
+    /// The offset into the object is not one constant.
+    pub indexed: bool,
+    /// The warp behind `costs.worst`.
+    pub example: Option<Box<WarpAddresses>>,
+    pub misalignment: Misalignment,
+    /// The misalignment rests on a pointer parameter being aligned.
+    pub from_parameter: bool,
+    /// The address is one of this space, which the instruction does not take.
+    pub wrong_space: Option<Space>,
+    /// On the first access of a group that ptxas merges: the group's joint cost.
+    pub merged: Option<Box<(MergeGroup, Costs)>>,
+    /// The first access of the group that this belongs to.
+    pub merged_into: Option<InstId>,
+    /// With [`Detail::samples`](crate::Detail::samples): executions whose lanes' distances are known.
+    pub samples: Vec<WarpAddresses>,
+}
+
+impl AccessFacts {
+    /// What the machine pays: a merged group is charged to its first access.
+    pub fn effective(&self) -> Option<&Costs> {
+        match (&self.merged, self.merged_into) {
+            (Some(merged), _) => Some(&merged.1),
+            (None, Some(_)) => None,
+            (None, None) => Some(&self.costs),
+        }
+    }
+
+    pub(crate) fn absorb(&mut self, mut other: Self) {
+        if Costs::is_worse(other.costs.worst, self.costs.worst) {
+            self.example = other.example;
+        }
+        if other.costs.unbounded && !self.costs.unbounded || self.blocked_by.is_none() {
+            self.blocked_by = other.blocked_by;
+        }
+        self.costs.absorb(&other.costs);
+        self.array = self.array.filter(|_| self.array == other.array);
+        self.data_dependent |= other.data_dependent;
+        self.indexed |= other.indexed;
+        self.misalignment = self.misalignment.max(other.misalignment);
+        self.from_parameter |= other.from_parameter;
+        self.wrong_space = self.wrong_space.or(other.wrong_space);
+        if let (Some(own), Some(other)) = (&mut self.merged, other.merged) {
+            own.1.absorb(&other.1);
+        }
+        self.samples.append(&mut other.samples);
+    }
+}
+
+/// How the lanes of one warp divide at a branch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct LaneSplit {
+    pub taken: u32,
+    pub not_taken: u32,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct BranchFacts {
+    /// How far the threads that get there agree on the way to go.
+    pub uniformity: Uniformity,
+    /// The way each thread goes follows from the block shape alone.
+    pub decided: bool,
+    /// Some warp is known to split, like this.
+    pub split: Option<LaneSplit>,
+    /// Executions by a warp that may split, for one block.
+    pub splitting_executions: f64,
+}
+
+impl BranchFacts {
+    pub(crate) fn absorb(&mut self, other: Self) {
+        self.uniformity = self.uniformity.max(other.uniformity);
+        self.decided &= other.decided;
+        self.split = self.split.or(other.split);
+        self.splitting_executions += other.splitting_executions;
+    }
+}
+
+/// A warp in which a member mask and the lanes present do not agree.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct MaskMismatch {
+    pub warp: u32,
+    pub mask: u32,
+    /// The lanes that may execute the instruction.
+    pub present: u32,
+}
+
+/// A barrier, a warp-level operation with a member mask, or a call.
+#[derive(Clone, Copy, Debug)]
+pub struct SyncFacts {
+    /// How far the threads agree on the instruction's own guard.
+    pub guard: Uniformity,
+    pub guard_decided: bool,
+    /// The mask names lanes that cannot be here.
+    pub absent: Option<MaskMismatch>,
+    /// Lanes that may be here are not in the mask.
+    pub unnamed: Option<MaskMismatch>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Trips {
+    /// The header runs this often for the thread that stays longest.
+    Known(u64),
+    Unknown,
+}
+
+impl Trips {
+    /// What a loop of unknown length counts as when findings are ranked.
+    const GUESS: f64 = 10.0;
+
+    pub fn estimate(self) -> f64 {
+        match self {
+            Self::Known(count) => count as f64,
+            Self::Unknown => Self::GUESS,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Facts {
+    /// Only the accesses that some lane can reach.
+    pub accesses: BTreeMap<AccessKey, AccessFacts>,
+    pub branches: BTreeMap<InstId, BranchFacts>,
+    pub syncs: BTreeMap<InstId, SyncFacts>,
+    pub trips: BTreeMap<LoopId, Trips>,
+    /// `None` for values that were not evaluated.
+    pub uniformity: IndexVec<ValueId, Option<Uniformity>>,
+    /// Executions of each block by a warp, for one block of threads, if no run-time guard stops any.
+    pub frequency: IndexVec<cfg::BlockId, f64>,
+    /// The work budget ran out, so some figures are less precise than they could be.
+    pub budget_exhausted: bool,
+}
+
+impl Facts {
+    pub(crate) fn record_access(&mut self, key: AccessKey, facts: AccessFacts) {
+        match self.accesses.get_mut(&key) {
+            Some(earlier) => earlier.absorb(facts),
+            None => _ = self.accesses.insert(key, facts),
+        }
+    }
+
+    pub(crate) fn record_branch(&mut self, inst: InstId, facts: BranchFacts) {
+        self.branches.entry(inst).and_modify(|earlier| earlier.absorb(facts)).or_insert(facts);
+    }
+
+    pub(crate) fn record_sync(&mut self, inst: InstId, facts: SyncFacts) {
+        let earlier = self.syncs.entry(inst).or_insert(facts);
+        earlier.guard = earlier.guard.max(facts.guard);
+        earlier.guard_decided &= facts.guard_decided;
+        earlier.absent = earlier.absent.or(facts.absent);
+        earlier.unnamed = earlier.unnamed.or(facts.unnamed);
+    }
+
+    pub(crate) fn record_trips(&mut self, id: LoopId, trips: Trips) {
+        let earlier = self.trips.entry(id).or_insert(trips);
+        *earlier = match (*earlier, trips) {
+            (Trips::Known(a), Trips::Known(b)) => Trips::Known(a.max(b)),
+            _ => Trips::Unknown,
+        };
+    }
+
+    /// Adds what was found in other executions of the same function.
+    pub fn absorb(&mut self, other: Self) {
+        other.accesses.into_iter().for_each(|(key, facts)| self.record_access(key, facts));
+        other.branches.into_iter().for_each(|(inst, facts)| self.record_branch(inst, facts));
+        other.syncs.into_iter().for_each(|(inst, facts)| self.record_sync(inst, facts));
+        other.trips.into_iter().for_each(|(id, trips)| self.record_trips(id, trips));
+        self.uniformity.resize(self.uniformity.len().max(other.uniformity.len()), None);
+        self.uniformity
+            .iter_mut()
+            .zip(other.uniformity)
+            .for_each(|(own, other)| *own = other.max(*own));
+        self.frequency.resize(self.frequency.len().max(other.frequency.len()), 0.0);
+        self.frequency.iter_mut().zip(other.frequency).for_each(|(own, other)| *own += other);
+        self.budget_exhausted |= other.budget_exhausted;
+    }
+}

@@ -1,0 +1,125 @@
+//! PTX's integer operations on one thread's numbers.
+
+use ptx_parser::{Compare, Type};
+
+/// The low `bits` of a number, sign-extended.
+#[inline]
+pub fn wrap(value: i64, bits: u32) -> i64 {
+    value << (64 - bits) >> (64 - bits)
+}
+
+/// A number with its low `bits` set.
+#[inline]
+pub fn low_bits(bits: u32) -> u64 {
+    u64::MAX.checked_shr(64 - bits.min(64)).unwrap_or(0)
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct IntType {
+    pub bits: u8,
+    pub signed: bool,
+}
+
+impl IntType {
+    pub fn of(ty: Type) -> Option<Self> {
+        ty.is_integer().then(|| Self { bits: ty.bits() as u8, signed: ty.is_signed() })
+    }
+
+    pub const fn unsigned(bits: u32) -> Self {
+        Self { bits: bits as u8, signed: false }
+    }
+
+    pub fn width(self) -> u32 {
+        self.bits.into()
+    }
+
+    /// The low bits of `value`, extended as the type says.
+    #[inline]
+    pub fn read(self, value: i64) -> i64 {
+        if self.signed { wrap(value, self.width()) } else { value & low_bits(self.width()) as i64 }
+    }
+
+    /// The number that those bits mean.
+    #[inline]
+    pub fn number(self, value: i64) -> i128 {
+        if self.signed { self.read(value).into() } else { (self.read(value) as u64).into() }
+    }
+}
+
+/// A predicate that is true or false at run time. 0 and 1 stand for themselves.
+pub const UNDECIDED: i64 = 2;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Binary {
+    Add,
+    Mul,
+    MulHigh,
+    /// The divisor is never zero.
+    Div,
+    Rem,
+    Min,
+    Max,
+    And,
+    Or,
+    Xor,
+    Shl,
+    Shr,
+    Compare(Compare),
+    /// These ignore their second operand.
+    Extend(IntType),
+    Popc,
+    Clz,
+    Brev,
+    /// On predicates, which may be [`UNDECIDED`].
+    Both,
+    Either,
+    Differ,
+    /// The common value, or else `UNDECIDED`.
+    Agree,
+}
+
+impl Binary {
+    #[inline]
+    pub fn apply(self, ty: IntType, a: i64, b: i64) -> i64 {
+        let bits = ty.width();
+        let unsigned = a as u64 & low_bits(bits);
+        let shift = b as u32;
+        let result = match self {
+            Self::Add => a.wrapping_add(b),
+            Self::Mul => a.wrapping_mul(b),
+            Self::MulHigh => (ty.number(a).wrapping_mul(ty.number(b)) >> bits) as i64,
+            Self::Div => ty.number(a).checked_div(ty.number(b)).unwrap_or(0) as i64,
+            Self::Rem => ty.number(a).checked_rem(ty.number(b)).unwrap_or(0) as i64,
+            Self::Min => ty.number(a).min(ty.number(b)) as i64,
+            Self::Max => ty.number(a).max(ty.number(b)) as i64,
+            Self::And => a & b,
+            Self::Or => a | b,
+            Self::Xor => a ^ b,
+            Self::Shl => a.checked_shl(shift).unwrap_or(0),
+            Self::Shr => (ty.number(a) >> shift.min(bits)) as i64,
+            Self::Compare(compare) => holds(compare, ty.number(a), ty.number(b)).into(),
+            Self::Extend(from) => from.read(a),
+            Self::Popc => unsigned.count_ones().into(),
+            Self::Clz => (unsigned.leading_zeros() - (64 - bits)).into(),
+            Self::Brev => (unsigned.reverse_bits() >> (64 - bits)) as i64,
+            Self::Both if a == 0 || b == 0 => 0,
+            Self::Either if a == 1 || b == 1 => 1,
+            Self::Both | Self::Either => a.max(b),
+            Self::Differ if a != UNDECIDED && b != UNDECIDED => a ^ b,
+            Self::Agree if a == b => a,
+            Self::Differ | Self::Agree => UNDECIDED,
+        };
+        wrap(result, bits)
+    }
+}
+
+pub fn holds(compare: Compare, a: i128, b: i128) -> bool {
+    match compare {
+        Compare::Eq => a == b,
+        Compare::Ne => a != b,
+        Compare::Lt => a < b,
+        Compare::Le => a <= b,
+        Compare::Gt => a > b,
+        Compare::Ge => a >= b,
+    }
+}

@@ -1,0 +1,89 @@
+//! A module's functions, for analyses that cross calls.
+
+use cfg::{CallGraph, Calls};
+use index_vec::IndexVec;
+use ptx_parser::{FuncId, FunctionKind, Module, ParseError, Space, VarId, Variable};
+use ssa::Context;
+
+use crate::ArrayId;
+
+/// Keeps the device functions. Kernels are far larger and call but are not called, so whoever
+/// analyses one parses it and drops it.
+pub struct Program<'m> {
+    pub module: &'m Module<'m>,
+    /// The calls that device functions make.
+    pub calls: CallGraph,
+    device_functions: IndexVec<FuncId, Option<Context<'m>>>,
+}
+
+impl<'m> Program<'m> {
+    pub fn new(module: &'m Module<'m>) -> Result<Self, ParseError> {
+        let parse = |(id, function): (FuncId, &ptx_parser::Function<'_>)| {
+            (function.kind == FunctionKind::Device && function.body.is_some())
+                .then(|| Context::parse(module, id))
+                .transpose()
+        };
+        let device_functions: IndexVec<FuncId, _> =
+            module.functions.iter_enumerated().map(parse).collect::<Result<_, _>>()?;
+        let calls = device_functions.iter().map(|context: &Option<Context<'_>>| {
+            context.as_ref().map(|context| Calls::new(&context.body)).unwrap_or_default()
+        });
+        Ok(Self { module, calls: CallGraph::new(module, &calls.collect()), device_functions })
+    }
+
+    /// `None` for a kernel, and for a function without a body.
+    pub fn device_function(&self, id: FuncId) -> Option<&Context<'m>> {
+        self.device_functions[id].as_ref()
+    }
+
+    pub fn device_functions(&self) -> impl Iterator<Item = &Context<'m>> {
+        self.device_functions.iter().flatten()
+    }
+
+    /// `root`, then every function with a body that may run under it.
+    pub fn under<'s>(&'s self, root: &'s Context<'m>) -> Vec<&'s Context<'m>> {
+        let mut found = vec![root];
+        let mut seen = std::collections::BTreeSet::from([root.id()]);
+        let mut next = 0;
+        while let Some(caller) = found.get(next) {
+            let calls = Calls::new(&caller.body);
+            let anyone = self.device_functions().filter(|_| calls.has_indirect).map(Context::id);
+            let callees = calls.direct.iter().copied().chain(anyone);
+            found.extend(
+                callees.filter(|&id| seen.insert(id)).filter_map(|id| self.device_function(id)),
+            );
+            next += 1;
+        }
+        found
+    }
+
+    /// The shared variables that `root` and the functions under it name, each once.
+    pub fn shared_variables<'s>(
+        &'s self,
+        root: &'s Context<'m>,
+    ) -> Vec<(ArrayId, &'s Variable<'m>)> {
+        let named = |context: &'s Context<'m>| {
+            let with_variable = move |id: VarId| (ArrayId::of(context, id), context.variable(id));
+            context.body.named_variables().into_iter().map(with_variable)
+        };
+        let mut variables: Vec<_> = self
+            .under(root)
+            .into_iter()
+            .flat_map(named)
+            .filter(|(_, variable)| variable.space == Space::Shared)
+            .collect();
+        variables.sort_by_key(|&(id, _)| id);
+        variables.dedup_by_key(|&mut (id, _)| id);
+        variables
+    }
+
+    /// The bytes of static shared memory that a block of `root` takes.
+    pub fn static_shared_bytes(&self, root: &Context<'m>) -> u64 {
+        let place = |end: u64, (_, variable): &(ArrayId, &Variable<'_>)| {
+            variable.bytes.map_or(end, |bytes| {
+                end.next_multiple_of(variable.alignment.into()).saturating_add(bytes).min(1 << 60)
+            })
+        };
+        self.shared_variables(root).iter().fold(0, place)
+    }
+}

@@ -1,0 +1,194 @@
+//! Guesses the block shape of a kernel that declares none.
+//!
+//! The code leaves clues. A component of `%tid` that is never read has extent 1. In an index such
+//! as `tile[tid.y][tid.x]` or `ctaid.x * 32 + tid.x`, each component stays below the stride of the
+//! next term. And a shared array is at least as long as the threads reach.
+
+use machine::BlockShape;
+use ptx_parser::{Axis, Op, Operand, Space, Special};
+use ssa::{Atom, Bits, Context, KnownBits, Linear, LinearForms};
+
+use crate::Program;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ShapeOrigin {
+    /// `.reqntid`.
+    Directive,
+    /// From the code and `.maxntid`.
+    Inferred,
+    /// The code gives no clue, so a common shape stands in.
+    Assumed,
+}
+
+/// The usual size of a block.
+const COMMON_THREADS: u32 = 256;
+const AXES: [Axis; 3] = [Axis::X, Axis::Y, Axis::Z];
+
+/// A limit for each axis, by how far it can be trusted.
+#[derive(Default)]
+struct Clues {
+    /// From accesses that every thread makes.
+    firm: [Option<u32>; 3],
+    /// From accesses under a branch, which may well be what keeps them in range.
+    weak: [Option<u32>; 3],
+}
+
+pub fn block_shape<'m>(program: &Program<'m>, root: &Context<'m>) -> (BlockShape, ShapeOrigin) {
+    let tuning = &root.function().tuning;
+    if let Some(required) = tuning.required_threads.and_then(BlockShape::new) {
+        return (required, ShapeOrigin::Directive);
+    }
+    let functions = program.under(root);
+    let reads = |axis| {
+        functions.iter().any(|context| {
+            context.body.all_operands().contains(&Operand::Special(Special::Tid(axis)))
+        })
+    };
+    let used = AXES.map(reads);
+    let limit = tuning.thread_limit().map(|limit| limit.clamp(1, BlockShape::MAX_THREADS));
+    // Other compilers than nvcc write the real extents.
+    if let Some(written) =
+        tuning.max_threads.filter(|extents| extents[1..] != [1, 1]).and_then(BlockShape::new)
+    {
+        return (written, ShapeOrigin::Inferred);
+    }
+    let clues = if limit.is_some() && !used[1] && !used[2] {
+        Clues::default()
+    } else {
+        Clues::gather(root)
+    };
+
+    let mut extents = [1; 3];
+    let mut room = limit.unwrap_or(BlockShape::MAX_THREADS);
+    let last = used.iter().rposition(|&used| used).unwrap_or(0);
+    for axis in (0..=last).filter(|&axis| used[axis] || axis == last) {
+        let so_far: u32 = extents.iter().product();
+        let usual = if axis == last {
+            limit.unwrap_or(COMMON_THREADS) / so_far
+        } else if axis == 0 {
+            32
+        } else {
+            2
+        };
+        let found = match (clues.firm[axis], clues.weak[axis]) {
+            _ if axis == last && limit.is_some() => None,
+            (Some(firm), _) => Some(firm),
+            (None, weak) => {
+                weak.filter(|&weak| so_far * weak >= 32 && (axis == last || weak <= 32))
+            }
+        };
+        let mut extent = found.unwrap_or(usual).clamp(1, room);
+        // A limit such as 33 comes from padding or a halo.
+        if found.is_some() && axis == 0 {
+            extent = if extent >= 32 { extent / 32 * 32 } else { 1 << extent.ilog2() };
+        }
+        extents[axis] = if axis == 2 { extent.min(BlockShape::MAX_Z) } else { extent };
+        room /= extents[axis];
+    }
+    let has_clue = limit.is_some() || last > 0 || clues.firm[0].or(clues.weak[0]).is_some();
+    let shape = BlockShape::new(extents).expect("each extent was cut to the room left");
+    (shape, if has_clue { ShapeOrigin::Inferred } else { ShapeOrigin::Assumed })
+}
+
+impl Clues {
+    fn gather(context: &Context<'_>) -> Self {
+        let mut clues = Self::default();
+        let bits = KnownBits::new(context, [BlockShape::MAX_THREADS; 3], &|_| Bits::ANY);
+        let mut forms = LinearForms::new(context, &bits);
+        let flow = context.flow();
+        let by_thread = depends_on_thread(context);
+        // The offsets at which one pattern is stored, which show how far an unrolled loop steps.
+        let mut stores: Vec<Linear> = Vec::new();
+        for inst in context.reachable_insts() {
+            let Some(access) = inst
+                .access()
+                .filter(|access| matches!(access.space, Some(Space::Shared | Space::Global)))
+            else {
+                continue;
+            };
+            let Some(form) = forms.of_operand(inst, access.operand) else { continue };
+            let is_firm = inst.guard().is_none() && !by_thread[flow.cfg.block_of(inst.id)];
+            let array_bytes = form.terms.iter().find_map(|term| match term.atom {
+                Atom::Variable(id) => context.variable(id).bytes,
+                _ => None,
+            });
+            for (index, axis) in AXES.into_iter().enumerate() {
+                let stride = form.factor(Atom::Special(Special::Tid(axis)));
+                if stride <= 0 {
+                    continue;
+                }
+                let above = |atom| {
+                    Some(form.factor(atom))
+                        .filter(|&factor| factor > stride)
+                        .map(|factor| factor / stride)
+                };
+                let next_axis =
+                    AXES.get(index + 1).and_then(|&next| above(Atom::Special(Special::Tid(next))));
+                let per_block = above(Atom::Special(Special::Ctaid(axis)));
+                let reach = array_bytes.map(|bytes| {
+                    (bytes.min(1 << 30) as i32)
+                        .saturating_sub(form.constant)
+                        .saturating_sub(access.width_bytes as i32)
+                        / stride
+                        + 1
+                });
+                let is_store = access.space == Some(Space::Shared) && inst.op() == Op::St;
+                let earlier = stores.iter().filter(|other| is_store && other.terms == form.terms);
+                let step = earlier
+                    .map(|other| form.constant.wrapping_sub(other.constant))
+                    .filter(|&step| step > stride && step % stride == 0)
+                    .min();
+                let is_outermost = form.terms.iter().all(|term| {
+                    !matches!(term.atom, Atom::Special(Special::Tid(_))) || term.factor <= stride
+                });
+                let step = step.filter(|_| is_outermost).map(|step| step / stride);
+                let least = if index == 0 && next_axis.is_none() { 8 } else { 2 };
+                let plausible =
+                    |limit: &i32| (least..=BlockShape::MAX_THREADS as i32).contains(limit);
+                let limit = [next_axis, per_block, reach, step]
+                    .into_iter()
+                    .flatten()
+                    .filter(plausible)
+                    .min()
+                    .map(|limit| limit as u32);
+                match is_firm {
+                    true => clues.firm[index] = clues.firm[index].into_iter().chain(limit).min(),
+                    false => clues.weak[index] = clues.weak[index].max(limit),
+                }
+            }
+            if access.space == Some(Space::Shared) && inst.op() == Op::St && stores.len() < 256 {
+                stores.push(form);
+            }
+        }
+        clues
+    }
+}
+
+/// For each block, whether reaching it depends on a comparison of something made from `%tid`.
+fn depends_on_thread(context: &Context<'_>) -> index_vec::IndexVec<cfg::BlockId, bool> {
+    let (flow, ssa) = (context.flow(), context.ssa());
+    let mut from_thread: index_vec::IndexVec<ssa::ValueId, bool> =
+        index_vec::index_vec![false; ssa.value_count()];
+    let mut blocks: index_vec::IndexVec<cfg::BlockId, bool> =
+        index_vec::index_vec![false; flow.cfg.block_count()];
+    for &block in flow.loops.order() {
+        for phi in ssa.phis(block) {
+            from_thread[phi.value] = phi.inputs.iter().any(|&(_, input)| from_thread[input]);
+        }
+        for inst in context.insts(block) {
+            let reads = matches!(inst.operand(1), Operand::Special(Special::Tid(_)))
+                || ssa.uses(inst).iter().any(|&value| from_thread[value]);
+            ssa.defs(inst).iter().for_each(|&value| from_thread[value] = reads);
+        }
+        let by_thread = |&by: &cfg::BlockId| {
+            blocks[by]
+                || flow
+                    .cfg
+                    .terminator(&context.body, by)
+                    .and_then(|branch| ssa.guard(branch))
+                    .is_some_and(|guard| from_thread[guard])
+        };
+        blocks[block] = flow.controllers(block).iter().any(by_thread);
+    }
+    blocks
+}

@@ -1,0 +1,249 @@
+//! Loops: first as a whole, and then iteration by iteration if that left doubt and the loop is short.
+
+use cfg::{BlockId, LoopId, LoopShape};
+use ptx_parser::{Compare, Op};
+use ssa::{ExitTest, LoopFacts, Source};
+
+use super::{Arrivals, Event, Walker};
+use crate::Uniformity;
+use crate::facts::Trips;
+use crate::lanes::{Binary, IntType, Known, Lanes, Mask, Tables, holds};
+
+/// The most iterations that are followed one by one.
+const MOST_ITERATIONS: u64 = 128;
+/// Loops nested deeper than this are walked flat, so that the input cannot set the stack depth.
+const DEEPEST: u32 = 24;
+
+impl Walker<'_, '_> {
+    pub(super) fn walk_loop(&mut self, id: LoopId, weight: f64) {
+        let flow = self.context.flow();
+        let found = &flow.loops[id];
+        if found.shape == LoopShape::Irreducible || found.depth > DEEPEST {
+            return self.walk_flat(id, weight);
+        }
+        let Some(entering) = self.arrivals[found.header].take() else { return };
+        let mut targets: Vec<_> = found.exits.iter().map(|exit| exit.to).collect();
+        targets.sort_unstable();
+        targets.dedup();
+        let outside = |walker: &Self| -> Vec<_> {
+            targets.iter().map(|&to| walker.arrivals[to].clone()).collect()
+        };
+        let restore = |walker: &mut Self, saved: Vec<Option<Arrivals>>| {
+            targets.iter().zip(saved).for_each(|(&to, arrivals)| walker.arrivals[to] = arrivals);
+        };
+        let (before, log_start, doubts) = (outside(self), self.log.len(), self.doubts);
+
+        let facts = LoopFacts::new(self.context, id);
+        let counted = facts.test.and_then(|test| self.count_trips(&test, entering.threads));
+        let trips = counted.map_or(Trips::Unknown, Trips::Known);
+        let whole = Arrivals {
+            threads: entering.threads,
+            inputs: self.over_all_iterations(&facts, found.header),
+        };
+        self.walk_iteration(id, whole, weight * trips.estimate());
+        self.arrivals[found.header] = None;
+        self.log.push(Event::Loop(id, if found.exits.len() == 1 { trips } else { Trips::Unknown }));
+
+        let may_be_short = match counted {
+            Some(count) => count <= MOST_ITERATIONS,
+            None => {
+                facts.test.is_none()
+                    && entering.inputs.iter().flatten().any(|input| input.unknown.is_none())
+            }
+        };
+        let in_doubt = self.doubts > doubts || self.engine.detail.samples || counted.is_none();
+        if !(may_be_short && in_doubt)
+            || self.summary.control.in_step(flow, found.header) > Uniformity::Block
+        {
+            return;
+        }
+        let (after, log_end, doubts_after) = (outside(self), self.log.len(), self.doubts);
+        restore(self, before);
+        self.doubts = doubts;
+        match self.unroll(id, entering, counted.is_some(), weight) {
+            Some(count) => {
+                self.log.drain(log_start..log_end);
+                self.log.push(Event::Loop(
+                    id,
+                    if counted.is_some() && found.exits.len() > 1 {
+                        Trips::Unknown
+                    } else {
+                        Trips::Known(count)
+                    },
+                ));
+            }
+            None => {
+                self.log.truncate(log_end);
+                self.doubts = doubts_after;
+                restore(self, after);
+            }
+        }
+    }
+
+    fn walk_iteration(&mut self, id: LoopId, arrivals: Arrivals, weight: f64) {
+        let found = &self.context.flow().loops[id];
+        self.walk_block(found.header, arrivals, weight);
+        self.walk(found.positions.start + 1..found.positions.end, weight);
+    }
+
+    /// Returns the number of iterations, or `None` on giving up.
+    fn unroll(
+        &mut self,
+        id: LoopId,
+        entering: Arrivals,
+        is_counted: bool,
+        weight: f64,
+    ) -> Option<u64> {
+        let found = &self.context.flow().loops[id];
+        let (mut next, mut count) = (Some(entering), 0);
+        self.unrolling += 1;
+        while let Some(arrivals) =
+            next.take_if(|_| count < MOST_ITERATIONS && self.engine.steps_left > 0)
+        {
+            let log_start = self.log.len();
+            self.walk_iteration(id, arrivals, weight);
+            next = self.arrivals[found.header].take();
+            count += 1;
+            // Without a count, go on only while it is known who leaves.
+            let cfg = &self.context.flow().cfg;
+            let leaves_undecided = |event: &Event| matches!(event, Event::Branch(inst, facts) if !facts.decided && found.exits.iter().any(|exit| exit.from == cfg.block_of(*inst)));
+            if !is_counted
+                && (found.exits.is_empty() || self.log[log_start..].iter().any(leaves_undecided))
+            {
+                break;
+            }
+        }
+        self.unrolling -= 1;
+        self.budget_exhausted |= next.is_some() && self.engine.steps_left == 0;
+        next.is_none().then_some(count)
+    }
+
+    /// Walks every block of a cycle once, by all the threads that may enter, with no refinement.
+    fn walk_flat(&mut self, id: LoopId, weight: f64) {
+        let loops = &self.context.flow().loops;
+        let mut threads = Mask::NONE;
+        for &block in loops.blocks(id) {
+            let entering =
+                self.arrivals[block].take().map_or(Mask::NONE, |arrivals| arrivals.threads);
+            threads = self.engine.tables.union(threads, entering);
+        }
+        for &block in loops.blocks(id).iter().filter(|_| threads != Mask::NONE) {
+            self.log.extend(loops.headed_by(block).map(|inner| Event::Loop(inner, Trips::Unknown)));
+            self.walk_block(
+                block,
+                Arrivals { threads, inputs: Vec::new() },
+                weight * Trips::Unknown.estimate(),
+            );
+        }
+        loops.blocks(id).iter().for_each(|&block| self.arrivals[block] = None);
+    }
+
+    /// The header's phis over all iterations. The summary covers them, but an induction variable is
+    /// known better where its start is.
+    fn over_all_iterations(&mut self, facts: &LoopFacts, header: BlockId) -> Vec<Option<Lanes>> {
+        let (context, prepared) = (self.context, self.prepared);
+        let in_step = self.summary.control.in_step(context.flow(), header) == Uniformity::Block;
+        let phis = context.ssa().phis(header).filter(|phi| prepared.slice.needed[phi.value]);
+        let widen = |phi: &ssa::Phi| {
+            let induction =
+                facts.inductions.iter().find(|induction| induction.current == phi.value)?;
+            let update = context.inst(induction.update);
+            if !in_step
+                || !self.refined[induction.start]
+                || !matches!(update.op(), Op::Add | Op::Sub)
+            {
+                return None;
+            }
+            let (start, step) = (self.values[induction.start]?, self.source(induction.step)?);
+            let (tables, bits) = (&mut self.engine.tables, update.spelling().ty()?.bits());
+            let iteration = Lanes::opaque(tables.spread_of(Uniformity::Block, None));
+            let travelled = tables.product(bits, step, iteration);
+            Some(Lanes { possible: u64::MAX, ..tables.sum(bits, start, travelled) })
+        };
+        phis.map(widen).collect()
+    }
+
+    fn source(&self, source: Source) -> Option<Lanes> {
+        match source {
+            Source::Value(value) => self.values[value],
+            Source::Int(value) => Some(Lanes::constant(value)),
+            Source::Other => None,
+        }
+    }
+
+    /// How often the header runs for the thread that stays longest, if the test alone ends the loop.
+    fn count_trips(&mut self, test: &ExitTest, threads: Mask) -> Option<u64> {
+        let (start, bound) = (self.values[test.induction.start]?, self.source(test.bound)?);
+        let (step, offset) =
+            (self.source(test.induction.step)?.as_exact()?, self.source(test.offset)?.as_exact()?);
+        let update = self.context.inst(test.induction.update);
+        let comparable = start.pointee.is_none() && bound.pointee.is_none()
+            || Tables::same_object(&start, &bound) && update.op() == Op::Add;
+        if !comparable || !start.unknown.is_none() || !bound.unknown.is_none() {
+            return None;
+        }
+        let counter = Counter {
+            test,
+            op: update.op(),
+            step_type: IntType::of(update.spelling().ty()?)?,
+            ty: IntType::of(test.ty)?,
+        };
+        let (tables, inputs): (_, [Known; 4]) =
+            (&self.engine.tables, [start.known, step, offset, bound.known]);
+        let is_constant = inputs.iter().all(|known| known.as_constant().is_some());
+        let mut active = (0..tables.threads())
+            .filter(|&thread| tables.at(threads.0, thread) != 0)
+            .take(if is_constant { 1 } else { usize::MAX });
+        active.try_fold(0, |most, thread| {
+            Some(counter.trips(inputs.map(|known| tables.at(known, thread)))?.max(most))
+        })
+    }
+}
+
+struct Counter<'t> {
+    test: &'t ExitTest,
+    op: Op,
+    step_type: IntType,
+    ty: IntType,
+}
+
+impl Counter<'_> {
+    /// For one thread. `None` if the loop does not end before the counter wraps.
+    fn trips(&self, [start, step, offset, bound]: [i64; 4]) -> Option<u64> {
+        let (ty, compare) = (self.ty, self.test.compare);
+        let (op, step) = match self.op {
+            Op::Add => (Binary::Add, step),
+            Op::Sub => (Binary::Add, step.wrapping_neg()),
+            Op::Mul => (Binary::Mul, step),
+            Op::Shl => (Binary::Shl, step),
+            Op::Shr => (Binary::Shr, step),
+            _ if step != 0 => (Binary::Div, step),
+            _ => return None,
+        };
+        let advance = |value| op.apply(self.step_type, value, step);
+        let first = if self.test.after_update { advance(start) } else { start };
+        let goes_on =
+            |value: i64| holds(compare, ty.number(value.wrapping_add(offset)), ty.number(bound));
+        if op != Binary::Add || !goes_on(first) {
+            let last = std::iter::successors(Some(first), |&value| Some(advance(value)))
+                .take(65)
+                .position(|value| !goes_on(value));
+            return last.map(|last| last as u64 + 1);
+        }
+        let signed = IntType { signed: true, ..ty };
+        let (step, tested) = (signed.number(step), first.wrapping_add(offset));
+        let distance = match compare {
+            Compare::Ne => signed.number(bound.wrapping_sub(tested)),
+            _ => ty.number(bound) - ty.number(tested),
+        };
+        let steps = match compare {
+            _ if step == 0 => return None,
+            Compare::Eq => 1,
+            Compare::Ne => distance / step,
+            Compare::Lt | Compare::Gt => (distance + step - step.signum()) / step,
+            Compare::Le | Compare::Ge => distance / step + 1,
+        };
+        let ends = steps > 0 && !goes_on(first.wrapping_add((steps * step) as i64));
+        u64::try_from(steps + 1).ok().filter(|_| ends)
+    }
+}

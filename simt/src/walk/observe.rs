@@ -1,0 +1,257 @@
+//! What is recorded at accesses, barriers, warp-level operations and calls.
+
+use cfg::BlockId;
+use machine::SharedOp;
+use ptx_parser::{Access, AccessKind, Inst, Op, Space, Type};
+
+use super::{Event, Walker};
+use crate::Uniformity;
+use crate::engine::Invocation;
+use crate::facts::{
+    AccessFacts, AccessKey, Certainty, Costs, MaskMismatch, SyncFacts, Totals, WarpAddresses,
+};
+use crate::lanes::{Anchor, Known, Lanes, Mask};
+use crate::measure::{Measurement, Memory, Request};
+use crate::slice::{is_block_barrier, member_mask};
+
+pub fn shared_op(kind: AccessKind) -> SharedOp {
+    match kind {
+        AccessKind::Load | AccessKind::CopyFrom => SharedOp::Load,
+        AccessKind::Store => SharedOp::Store,
+        AccessKind::Atomic => SharedOp::Atomic,
+        AccessKind::MatrixLoad { .. } | AccessKind::MatrixStore { .. } => SharedOp::Matrix,
+        AccessKind::CopyTo => SharedOp::AsyncCopy,
+    }
+}
+
+/// Whether ptxas makes a shared atomic into a compare-and-swap loop, whose length no address fixes.
+fn is_emulated_atomic(inst: Inst<'_>) -> bool {
+    let spelling = inst.spelling();
+    !matches!(spelling.ty(), Some(Type::B32 | Type::U32 | Type::S32))
+        && !spelling.has_word("cas")
+        && !spelling.has_word("exch")
+}
+
+fn costs(measured: &Measurement, weight: f64) -> Costs {
+    let weighted = |count: u32| weight * f64::from(count);
+    let totals = Totals {
+        executions: weighted(measured.warps),
+        actual: weighted(measured.total.actual),
+        ideal: weighted(measured.total.ideal),
+    };
+    Costs {
+        most: measured.most,
+        least: measured.least,
+        unbounded: measured.scattered,
+        worst: measured.worst,
+        totals,
+    }
+}
+
+impl<'p> Walker<'_, 'p> {
+    pub(super) fn observe(&mut self, block: BlockId, inst: Inst<'p>, threads: Mask, weight: f64) {
+        let guard = self.evaluator(block).guard(inst);
+        let active = guard.map_or(threads, |guard| self.restrict(threads, &guard, true));
+        if active == Mask::NONE {
+            return;
+        }
+        for access in inst
+            .accesses()
+            .filter(|access| !matches!(access.space, Some(Space::Param | Space::Const)))
+        {
+            let address = self.evaluator(block).operand(inst, access.operand);
+            self.observe_access(inst, access, &address, active, weight);
+        }
+        if inst.op() == Op::Call || is_block_barrier(inst.op()) || member_mask(inst).is_some() {
+            let of_guard = guard.map(|guard| self.judge(&guard, true, threads, weight));
+            let (guard, guard_decided) = of_guard
+                .map_or((Uniformity::Block, true), |facts| (facts.uniformity, facts.decided));
+            let mut facts = SyncFacts { guard, guard_decided, absent: None, unnamed: None };
+            if let Some(mask) = member_mask(inst)
+                .and_then(|index| self.evaluator(block).operand(inst, index).as_exact())
+            {
+                self.check_mask(mask, active, &mut facts);
+            }
+            self.log.push(Event::Sync(inst.id, facts));
+        }
+        if inst.op() == Op::Call {
+            self.follow_call(block, inst, active, weight);
+        }
+    }
+
+    fn observe_access(
+        &mut self,
+        inst: Inst<'_>,
+        access: Access,
+        address: &Lanes,
+        active: Mask,
+        weight: f64,
+    ) {
+        let pointee = address.pointee;
+        let space = match access.space {
+            Some(Space::SharedCluster) => Some(Space::Shared),
+            None if matches!(
+                access.kind,
+                AccessKind::MatrixLoad { .. } | AccessKind::MatrixStore { .. }
+            ) =>
+            {
+                Some(Space::Shared)
+            }
+            None => pointee.filter(|pointee| pointee.generic).map(|pointee| pointee.space),
+            named => named,
+        };
+        // Global addresses are generic ones too, and a parameter can be anything.
+        let mismatched = pointee.filter(|pointee| {
+            matches!(pointee.anchor, Anchor::Variable(_)) && pointee.space != Space::Param
+        });
+        let wrong_space = mismatched.filter(|pointee| match access.space {
+            None => !pointee.generic && pointee.space != Space::Global,
+            Some(_) => space != Some(pointee.space),
+        });
+        let mut facts = AccessFacts {
+            access,
+            array: pointee.and_then(|pointee| {
+                if let Anchor::Variable(array) = pointee.anchor { Some(array) } else { None }
+            }),
+            costs: Costs {
+                totals: Totals {
+                    executions: weight * f64::from(self.warps_with(active)),
+                    ..Totals::default()
+                },
+                ..Costs::default()
+            },
+            blocked_by: address.unknown.source,
+            data_dependent: address.unknown.varies(),
+            indexed: !address.unknown.is_none() || address.known.as_constant().is_none(),
+            example: None,
+            misalignment: Default::default(),
+            from_parameter: pointee
+                .is_none_or(|pointee| !matches!(pointee.anchor, Anchor::Variable(_))),
+            wrong_space: wrong_space.map(|pointee| pointee.space),
+            merged: None,
+            merged_into: None,
+            samples: Vec::new(),
+        };
+        let memory = match space {
+            Some(Space::Shared) => Some(Memory::Shared(shared_op(access.kind))),
+            Some(Space::Global) => Some(Memory::Global),
+            _ => None,
+        };
+        if let Some(memory) = memory {
+            let request =
+                Request { memory, width_bytes: access.width_bytes, lanes: access.kind.lanes() };
+            self.measure(inst, request, address, active, weight, &mut facts);
+        }
+        self.log.push(Event::Access(
+            AccessKey { inst: inst.id, operand: access.operand, space },
+            facts,
+        ));
+    }
+
+    fn measure(
+        &mut self,
+        inst: Inst<'_>,
+        request: Request,
+        address: &Lanes,
+        active: Mask,
+        weight: f64,
+        facts: &mut AccessFacts,
+    ) {
+        let engine = &mut *self.engine;
+        let mut measure = |request, address: &Lanes| {
+            engine.meter.measure(&engine.tables, request, address, active)
+        };
+        let mut measured = measure(request, address);
+        if request.memory == Memory::Shared(SharedOp::Atomic) {
+            // Lanes on one word take turns unless the hardware combines them, as it can for sums.
+            // Either way it is no conflict that a layout could cure.
+            let words =
+                measure(Request { memory: Memory::Shared(SharedOp::Store), ..request }, address);
+            measured = Measurement {
+                most: measured.most,
+                scattered: measured.scattered || is_emulated_atomic(inst),
+                ..words
+            };
+        }
+        facts.costs = costs(&measured, weight);
+        facts.misalignment = measured.misalignment;
+        if let Some(group) = self.prepared.merges.group_of(inst.id) {
+            facts.merged_into = Some(group.members[0]);
+            if group.members[0] == inst.id {
+                let start = Known {
+                    offset: address.known.offset.wrapping_sub(group.lead_bytes.into()),
+                    ..address.known
+                };
+                let pointee =
+                    address.pointee.map(|pointee| crate::lanes::Pointee { zeros: 0, ..pointee });
+                let joint = measure(
+                    Request { width_bytes: group.width_bytes, ..request },
+                    &Lanes { known: start, pointee, ..*address },
+                );
+                facts.merged = Some(Box::new((group.clone(), costs(&joint, weight))));
+            }
+        }
+        let is_shared = request.memory != Memory::Global;
+        let is_exact = facts.costs.certainty() == Certainty::Exact;
+        self.doubts += usize::from(!is_exact && (is_shared || address.unknown.source.is_none()));
+
+        let tables = &self.engine.tables;
+        let addresses_of = |warp: usize| WarpAddresses {
+            warp: warp as u32,
+            offsets: tables.warp(address.known, warp),
+            active: tables.lanes(active.0, warp) & request.lanes,
+            slack_bytes: (!address.unknown.is_none()).then(|| 1 << address.unknown.uniform_zeros),
+            weight,
+        };
+        if measured.warps > 0 && (is_shared || measured.worst.excess() > 0) {
+            facts.example = Some(Box::new(addresses_of(measured.worst_warp)));
+        }
+        if is_shared && self.engine.detail.samples && !address.unknown.varies() {
+            facts.samples = (0..tables.shape.warps() as usize)
+                .map(addresses_of)
+                .filter(|sample| sample.active != 0)
+                .collect();
+        }
+    }
+
+    fn check_mask(&self, mask: Known, active: Mask, facts: &mut SyncFacts) {
+        let tables = &self.engine.tables;
+        if active == Mask::ALL && mask.as_constant().is_some_and(|mask| mask as u32 == u32::MAX) {
+            return;
+        }
+        for warp in 0..tables.shape.warps() as usize {
+            let (present, existing) =
+                (tables.lanes(active.0, warp), tables.lanes(Mask::ALL.0, warp));
+            let masks = tables.warp(mask, warp);
+            for lane in (0..32).filter(|lane| present >> lane & 1 != 0) {
+                let mismatch =
+                    MaskMismatch { warp: warp as u32, mask: masks[lane] as u32, present };
+                facts.absent =
+                    facts.absent.or((mismatch.mask & existing & !present != 0).then_some(mismatch));
+                facts.unnamed =
+                    facts.unnamed.or((mismatch.mask >> lane & 1 == 0).then_some(mismatch));
+            }
+        }
+    }
+
+    fn follow_call(&mut self, block: BlockId, call: Inst<'p>, threads: Mask, weight: f64) {
+        let Some(invocation) = Invocation::of(&mut self.evaluator(block), call) else {
+            let anyone =
+                self.engine.program.device_functions().map(|callee| Event::Unfollowed(callee.id()));
+            return self.log.extend(anyone);
+        };
+        let (Some(summary), Some(callee)) =
+            (self.engine.callee_summary(&invocation), self.engine.context(invocation.function))
+        else {
+            return self.log.push(Event::Unfollowed(invocation.function));
+        };
+        // The callee's facts go into this log, to be dropped if the attempt at a loop is.
+        let outer = std::mem::take(&mut self.engine.facts);
+        self.engine.depth += 1;
+        super::function(self.engine, callee, &invocation, &summary, threads, weight);
+        self.engine.depth -= 1;
+        self.log.push(Event::Called(
+            std::mem::replace(&mut self.engine.facts, outer).into_iter().collect(),
+        ));
+    }
+}
