@@ -1,0 +1,67 @@
+//! Wraps a few instructions in a kernel.
+
+// Each test file uses its own part of this.
+#![allow(dead_code)]
+
+use machine::BlockShape;
+use ptx_parser::Module;
+use ptxlens_emulator::{Launch, Outcome, Program, Region, Schedule};
+
+/// Lines of the module before the first of the body, if there are no declarations.
+pub const HEADER_LINES: u32 = 2;
+
+/// A kernel `k(out, in, n)` that stores `%r0` at `out[%t]` after running `body`.
+pub fn module(declarations: &str, body: &str) -> String {
+    format!(
+        ".version 8.4 .target sm_90 .address_size 64 {declarations}\n\
+         .entry k(.param .u64 out, .param .u64 in, .param .u32 n) {{ \
+         .reg .pred %p<8>; .reg .b16 %h<8>; .reg .b32 %r<32>, %t, %n; .reg .b64 %d<16>, %out, %in; \
+         ld.param.u64 %out, [out]; ld.param.u64 %in, [in]; ld.param.u32 %n, [n]; \
+         mov.u32 %t, %tid.x; mad.wide.u32 %out, %t, 4, %out;\n\
+         {body}\nst.global.u32 [%out], %r0; ret; }}"
+    )
+}
+
+pub fn load(ptx: &str) -> Program {
+    let module = Module::parse(ptx.as_bytes()).unwrap_or_else(|error| panic!("{error}\n{ptx}"));
+    let kernel = module.functions.position(|function| function.name == "k").unwrap();
+    Program::new(&module, kernel).unwrap_or_else(|error| panic!("{error}\n{ptx}"))
+}
+
+pub fn block(threads: u32) -> BlockShape {
+    BlockShape::new([threads, 1, 1]).unwrap()
+}
+
+pub fn launch(program: &Program, threads: u32) -> Launch {
+    Launch { budget: 200_000, ..Launch::new(program, block(threads)) }
+}
+
+/// Each thread's `%r0`, which must be the same under every schedule.
+pub fn results(declarations: &str, body: &str, threads: u32) -> Vec<u32> {
+    let program = load(&module(declarations, body));
+    let [first, others @ ..] =
+        [Schedule::Forward, Schedule::Reverse, Schedule::Shuffled(1)].map(|schedule| {
+            let run = program.run(&Launch { schedule, ..launch(&program, threads) });
+            assert_eq!(run.outcome, Outcome::Finished, "{schedule:?}: {body}");
+            let bytes = run.memory.read(Region::of_parameter(0).address(), 4 * threads as usize);
+            bytes
+                .chunks(4)
+                .map(|word| u32::from_le_bytes(word.try_into().unwrap()))
+                .collect::<Vec<_>>()
+        });
+    assert!(others.iter().all(|other| *other == first), "{body}");
+    first
+}
+
+pub fn check(body: &str, threads: u32, expected: impl Fn(u32) -> u32) {
+    assert_eq!(
+        results("", body, threads),
+        (0..threads).map(expected).collect::<Vec<_>>(),
+        "{body}"
+    );
+}
+
+pub fn outcome(declarations: &str, body: &str, threads: u32) -> Outcome {
+    let program = load(&module(declarations, body));
+    program.run(&launch(&program, threads)).outcome
+}
