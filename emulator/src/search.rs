@@ -19,11 +19,13 @@ use crate::random::Random;
 use crate::run::Run;
 
 /// Mostly multiples of 16, because strides must often keep vectors aligned.
-const INTEGERS: [u64; 16] = [0, 1, 1, 2, 3, 4, 8, 16, 32, 64, 100, 128, 256, 512, 1024, 4096];
+const INTEGERS: [u64; 16] = [0, 1, 1, 2, 4, 7, 8, 16, 32, 64, 100, 128, 256, 512, 1024, 4096];
 /// The opening tries: a value for every integer, and the data.
-const OPENINGS: [(u64, Fill); 8] = [
+const OPENINGS: [(u64, Fill); 9] = [
     (128, Fill::Floats),
     (256, Fill::Small),
+    // Odd, for what is left over after an unrolled loop.
+    (103, Fill::Floats),
     (32, Fill::Floats),
     (1, Fill::Floats),
     (1024, Fill::Floats),
