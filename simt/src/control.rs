@@ -156,7 +156,15 @@ impl Control {
         let mut arrivals: Vec<_> = split.targets.iter().map(|&target| (target, target)).collect();
         let mut went_round = false;
         loop {
-            for (block, label) in arrivals.drain(..).filter(|&(block, _)| inside(block)) {
+            for (block, label) in arrivals.drain(..) {
+                if !inside(block) {
+                    // These threads come back in by an outer loop, while the others wait.
+                    let mut around = loops.around(meeting).filter(|_| inside(meeting));
+                    if let Some(outer) = around.find(|&id| loops.contains(id, block)) {
+                        self.put_out_of_step(flow, outer, level, more);
+                    }
+                    continue;
+                }
                 if split.scope.is_some_and(|id| loops[id].header == block) {
                     went_round = true;
                     self.join_at(block, level);
@@ -169,15 +177,18 @@ impl Control {
                 }
             }
             let Some((_, (block, label))) = labels.pop_first() else { break };
-            if block == meeting {
+            // Labels that are left can get back to the meeting point only by way of a cycle.
+            if block == meeting && labels.is_empty() {
                 break;
             }
             let entered = loops.around(block).take_while(|&id| Some(id) != split.scope).last();
             match entered.filter(|&id| loops[id].shape == LoopShape::Irreducible) {
                 Some(cycle) => {
                     self.put_out_of_step(flow, cycle, level, more);
-                    arrivals.extend(loops[cycle].exits.iter().map(|exit| (exit.to, exit.to)));
+                    let exits = loops[cycle].exits.iter().map(|exit| (exit.to, exit.to));
+                    arrivals.extend(exits.filter(|_| !loops.contains(cycle, meeting)));
                 }
+                None if block == meeting => {}
                 // One label alone meets nothing more, unless it can still go round.
                 None if labels.is_empty() && split.scope.is_none() => break,
                 None if labels.is_empty() && !inside(meeting) => {

@@ -64,6 +64,8 @@ pub struct Engine<'p> {
     pub unfollowed: BTreeSet<FuncId>,
     pub steps_left: usize,
     pub depth: usize,
+    /// The walk is in a cycle where it cannot tell which of the threads run together.
+    pub is_flat: bool,
     prepared: FxHashMap<FuncId, Rc<Prepared>>,
     summaries: FxHashMap<Invocation, Rc<Summary>>,
 }
@@ -88,6 +90,7 @@ pub fn analyze(
         steps_left: (BASE_STEPS + STEPS_PER_INSTRUCTION * root.body.len())
             * if detail.samples { 8 } else { 1 },
         depth: 0,
+        is_flat: false,
         prepared: FxHashMap::default(),
         summaries: FxHashMap::default(),
     };

@@ -154,7 +154,9 @@ impl<'p> Solver<'_, 'p> {
         } else {
             self.control.in_step(self.context.flow(), block)
         };
-        for (&value, result) in self.context.ssa().defs(inst).iter().zip(results) {
+        // What an unneeded result keeps under a guard was not evaluated.
+        let defs = self.context.ssa().defs(inst).iter().zip(results);
+        for (&value, result) in defs.filter(|&(&value, _)| self.slice.needed[value]) {
             let result = self.engine.blur(self.context, value, result, in_step);
             self.set(block, value, Some(result));
         }

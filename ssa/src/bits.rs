@@ -106,6 +106,9 @@ impl KnownBits {
             for inst in context.insts(block) {
                 let result = bits.result(context, inst, address_of).unwrap_or(Bits::ANY);
                 for &value in ssa.defs(inst) {
+                    // The carry flag is written too, but is not the result.
+                    let is_result = inst.operand(0).as_reg() == Some(ssa[value].reg);
+                    let result = if is_result { result } else { Bits::ANY };
                     let kept = ssa[value].kept.and_then(|kept| bits.values[kept]);
                     let new = Some(kept.map_or(result, |kept| kept.either(result)));
                     changed |= std::mem::replace(&mut bits.values[value], new) != new;

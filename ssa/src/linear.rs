@@ -114,7 +114,10 @@ impl<'c> LinearForms<'c> {
         if let Some(form) = self.found.get(&value) {
             return form.clone();
         }
-        let definition = self.context.definition(value).filter(|_| depth < DEEPEST);
+        // The carry flag is written too, but is not the result.
+        let result = Operand::Reg(self.context.ssa()[value].reg);
+        let definition = self.context.definition(value);
+        let definition = definition.filter(|inst| depth < DEEPEST && inst.operand(0) == result);
         let form = definition.and_then(|inst| self.result(inst, depth + 1));
         let form = form
             .filter(|form| form.terms.len() <= MOST_TERMS)
@@ -129,7 +132,6 @@ impl<'c> LinearForms<'c> {
         if !keeps_low_word || spelling.has(Flag::Hi) || spelling.has(Flag::Clamps) {
             return None;
         }
-        inst.operand(0).as_reg()?;
         let possible = |index| self.bits.of_operand(self.context.ssa(), inst, index).possible();
         let op = match inst.op() {
             Op::Or | Op::Xor if possible(1) & possible(2) == 0 => Op::Add,

@@ -229,8 +229,13 @@ impl Tables {
     pub fn number(&mut self, value: Lanes) -> Lanes {
         let Some(pointee) = value.pointee else { return value };
         // That parameters are aligned is good enough for a cost, but not for a proof.
-        let zeros = if pointee.anchor == Anchor::Parameter { 0 } else { pointee.zeros };
-        let base = Unknown::new(Spread { source: value.unknown.source, ..Spread::NONE }, zeros);
+        // The distance between two of them, of which lanes may have chosen either, rests on it too.
+        let base = match pointee.anchor {
+            Anchor::Parameter => Unknown::new(value.unknown.spread(), 0),
+            _ => {
+                Unknown::new(Spread { source: value.unknown.source, ..Spread::NONE }, pointee.zeros)
+            }
+        };
         let unknown = self.plus(value.unknown, base);
         Lanes { pointee: None, known: value.known, unknown, possible: u64::MAX }
     }

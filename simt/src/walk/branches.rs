@@ -106,7 +106,8 @@ impl Walker<'_, '_> {
                 facts.splitting_executions += weight;
                 let taken = (tables.lanes(value.known, warp) & active).count_ones();
                 let split = LaneSplit { taken, not_taken: active.count_ones() - taken };
-                facts.split = facts.split.or((decided && is_predicate).then_some(split));
+                let is_sure = decided && is_predicate && !self.engine.is_flat;
+                facts.split = facts.split.or(is_sure.then_some(split));
             } else if first_seen
                 .replace(number)
                 .is_some_and(|earlier| earlier != number || is_open && value.unknown.per_warp)

@@ -127,6 +127,7 @@ impl Walker<'_, '_> {
                 self.arrivals[block].take().map_or(Mask::NONE, |arrivals| arrivals.threads);
             threads = self.engine.tables.union(threads, entering);
         }
+        let was_flat = std::mem::replace(&mut self.engine.is_flat, true);
         for &block in loops.blocks(id).iter().filter(|_| threads != Mask::NONE) {
             self.log.extend(loops.headed_by(block).map(|inner| Event::Loop(inner, Trips::Unknown)));
             self.walk_block(
@@ -135,6 +136,7 @@ impl Walker<'_, '_> {
                 weight * Trips::Unknown.estimate(),
             );
         }
+        self.engine.is_flat = was_flat;
         loops.blocks(id).iter().for_each(|&block| self.arrivals[block] = None);
     }
 
@@ -194,8 +196,13 @@ impl Walker<'_, '_> {
         let mut active = (0..tables.threads())
             .filter(|&thread| tables.at(threads.0, thread) != 0)
             .take(if is_constant { 1 } else { usize::MAX });
+        // An offset from before its object reads as a huge one, which the address need not.
+        let signed = Counter { ty: IntType { signed: true, ..counter.ty }, ..counter };
         active.try_fold(0, |most, thread| {
-            Some(counter.trips(inputs.map(|known| tables.at(known, thread)))?.max(most))
+            let numbers = inputs.map(|known| tables.at(known, thread));
+            let trips = counter.trips(numbers)?;
+            (start.pointee.is_none() || signed.trips(numbers) == Some(trips))
+                .then(|| trips.max(most))
         })
     }
 }

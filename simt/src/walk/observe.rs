@@ -157,7 +157,7 @@ impl<'p> Walker<'_, 'p> {
         weight: f64,
         facts: &mut AccessFacts,
     ) {
-        let engine = &mut *self.engine;
+        let (is_flat, engine) = (self.engine.is_flat, &mut *self.engine);
         let mut measure = |request, address: &Lanes| {
             engine.meter.measure(&engine.tables, request, address, active)
         };
@@ -172,6 +172,9 @@ impl<'p> Walker<'_, 'p> {
                 scattered: measured.scattered || is_emulated_atomic(inst),
                 ..words
             };
+        }
+        if is_flat {
+            measured.least = measured.least.min(1);
         }
         facts.costs = costs(&measured, weight);
         facts.misalignment = measured.misalignment;
