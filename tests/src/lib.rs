@@ -1,8 +1,10 @@
 //! What the end-to-end tests share.
 
+pub mod claims;
 pub mod corpus;
 pub mod generator;
 pub mod mutants;
+pub mod tangle;
 
 use emulator::Program;
 use ptx_parser::{FuncId, FunctionKind, Module};

@@ -1,0 +1,94 @@
+//! Small kernels on which a run once contradicted an analysis.
+
+use emulator::{Launch, Value};
+use machine::BlockShape;
+use ptxlens_tests::claims::{Terms, judge_text};
+use simt::Detail;
+
+/// Runs `body` with `%t` = `%tid.x`, `%n` = 5, `%a` = 1, `%b` = 2 and `%low` = `%t < 16`.
+#[track_caller]
+fn holds(body: &str) {
+    let ptx = format!(
+        ".version 8.0\n.target sm_80\n.address_size 64
+        .entry k(.param .u64 a, .param .u64 b, .param .u32 n) {{
+        .shared .align 16 .b8 tile[4096];
+        .reg .pred %low, %p<4>; .reg .b32 %t, %n, %r<8>; .reg .b64 %a, %b, %d<4>;
+        ld.param.u64 %a, [a]; ld.param.u64 %b, [b]; ld.param.u32 %n, [n];
+        mov.u32 %t, %tid.x; setp.lt.u32 %low, %t, 16;
+        {body}
+        END: ret; }}"
+    );
+    let launch = |program: &_| {
+        let mut launch = Launch::new(program, BlockShape::new([64, 1, 1]).unwrap());
+        for (index, value) in [1, 2, 5].into_iter().enumerate() {
+            launch.set_parameter(program, index, &Value::Int(value)).unwrap();
+        }
+        launch
+    };
+    for every_value in [false, true] {
+        let detail = Detail { every_value, ..Detail::default() };
+        let terms = Terms { detail, unguarded: true, ..Terms::default() };
+        let found = judge_text(&ptx, launch, &terms).contradictions;
+        assert!(found.is_empty(), "{found:#?}");
+    }
+}
+
+#[test]
+fn the_carry_flag_is_not_the_sum() {
+    holds("mov.u32 %r0, 8; add.cc.u32 %r1, %r0, 8; addc.u32 %r2, %t, 0;");
+}
+
+#[test]
+fn an_irreducible_loop_that_is_entered_at_the_meeting_point_mixes_values() {
+    holds(
+        "mov.u32 %r0, %n; mov.u32 %r1, 0; @!%low bra MIDDLE;
+        TOP: mov.u32 %r0, 255;
+        MIDDLE: add.s32 %r1, %r1, 1; setp.lt.u32 %p0, %r1, 1; @%p0 bra TOP;
+        setp.eq.u32 %p1, %r0, 255; @%p1 bra END; mov.u32 %r2, 0;",
+    );
+}
+
+#[test]
+fn lanes_that_go_round_an_outer_loop_are_out_of_step_in_the_inner_one() {
+    holds(
+        "mov.u32 %r0, 0; mov.u32 %r1, 0;
+        OUTER: mov.u32 %r2, 0;
+        INNER: add.s32 %r0, %r0, 1; setp.lt.and.u32 %p0, %r0, 3, %low; @%p0 bra OUTER;
+        add.s32 %r1, %r1, 1; setp.lt.u32 %p1, %r1, 2; @%p1 bra INNER;",
+    );
+}
+
+#[test]
+fn a_guarded_write_of_two_registers_keeps_the_one_that_nothing_needs() {
+    holds(
+        "mov.u32 %r0, %t; mov.u32 %r1, 0; setp.eq.u32 %p0, %n, 0; @%p0 mov.b64 {%r0, %r1}, %a;
+        setp.ne.u32 %p1, %r1, 0; @%p1 bra END; add.s32 %r2, %r0, 1;",
+    );
+}
+
+#[test]
+fn a_choice_between_wide_parameters_differs_in_its_low_bits() {
+    holds(
+        "selp.b64 %d0, %a, %b, %low; and.b64 %d1, %d0, 1;
+        setp.eq.u64 %p0, %d1, 0; @%p0 bra END; mov.u32 %r2, 0;",
+    );
+}
+
+#[test]
+fn a_pointer_that_starts_before_its_array_is_not_past_the_end() {
+    holds(
+        "mov.u32 %r0, tile; add.s32 %r1, %r0, 16; add.s32 %r2, %r0, -16;
+        TOP: ld.shared.u32 %r3, [%r2+16]; add.s32 %r2, %r2, 4;
+        setp.lt.u32 %p0, %r2, %r1; @%p0 bra TOP;",
+    );
+}
+
+#[test]
+fn no_cost_is_sure_where_lanes_enter_a_loop_at_different_places() {
+    holds(
+        "mov.u32 %r0, tile; mad.lo.s32 %r0, %t, 64, %r0; mov.u32 %r1, 0;
+        and.b32 %r2, %t, 2; setp.eq.u32 %p1, %r2, 0; @%p1 bra MIDDLE;
+        TOP: ld.shared.u32 %r3, [%r0];
+        MIDDLE: add.s32 %r1, %r1, 1; setp.lt.u32 %p0, %r1, 1; @%p0 bra TOP;",
+    );
+}
