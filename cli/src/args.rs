@@ -1,0 +1,161 @@
+//! Options that mean the same in every command.
+
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex};
+
+use clap::{Args, ValueEnum};
+use machine::BlockShape;
+use ptxlens::internal::{short_name, template_name};
+use ptxlens::{LaunchOptions, Options};
+use regex::Regex;
+
+use crate::failure::Failure;
+
+/// Which kernels to look at, and how they are launched.
+#[derive(Args, Clone, Default)]
+#[command(next_help_heading = "Kernels")]
+pub struct KernelArgs {
+    /// Only the kernels whose mangled or demangled name matches
+    #[arg(long, value_name = "REGEX", value_parser = KernelFilter::new)]
+    pub kernel: Option<KernelFilter>,
+
+    /// Threads of a block [default: `.reqntid`, else inferred from the code]
+    #[arg(long, value_name = "X[,Y[,Z]]", value_parser = block_shape)]
+    pub block: Option<BlockShape>,
+
+    /// The GPU to model [default: the file's `.target`]
+    #[arg(long, value_name = "sm_NN", value_parser = architecture)]
+    pub arch: Option<u32>,
+
+    /// Size of the `.extern .shared` array
+    #[arg(long, value_name = "BYTES")]
+    pub dynamic_shared: Option<u32>,
+
+    /// The value of an integer kernel parameter, counted from 0; repeatable
+    #[arg(long, value_name = "INDEX=VALUE", value_parser = parameter)]
+    pub param: Vec<Parameter>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Parameter {
+    pub index: u32,
+    pub value: i64,
+}
+
+impl KernelArgs {
+    pub fn options(&self) -> Result<Options, Failure> {
+        let mut launch = self
+            .param
+            .iter()
+            .fold(LaunchOptions::new(), |launch, p| launch.param(p.index, p.value));
+        if let Some(shape) = self.block {
+            launch = launch.block(shape.extents());
+        }
+        if let Some(bytes) = self.dynamic_shared {
+            launch = launch.dynamic_shared(bytes);
+        }
+        let mut options = Options::new().launch("*", launch);
+        if let Some(sm) = self.arch {
+            options = options.arch(sm);
+        }
+        if let Some(filter) = self.kernel.clone() {
+            options = options.select(move |symbol, demangled| filter.accepts(symbol, demangled));
+        }
+        Ok(options)
+    }
+
+    /// To be called after the work: fails if `--kernel` matched nothing in any file.
+    pub fn check_matched(&self) -> Result<(), Failure> {
+        self.kernel.as_ref().map_or(Ok(()), KernelFilter::check_matched)
+    }
+}
+
+/// `--kernel`. It remembers the names that it has turned down, to suggest the nearest.
+#[derive(Clone)]
+pub struct KernelFilter {
+    pattern: Regex,
+    /// `None` once something has matched.
+    rejected: Arc<Mutex<Option<BTreeSet<String>>>>,
+}
+
+const SUGGESTIONS: usize = 5;
+
+impl KernelFilter {
+    fn new(pattern: &str) -> Result<Self, regex::Error> {
+        Ok(Self {
+            pattern: Regex::new(pattern)?,
+            rejected: Arc::new(Mutex::new(Some(BTreeSet::new()))),
+        })
+    }
+
+    pub fn accepts(&self, symbol: &str, demangled: &str) -> bool {
+        let matches = self.pattern.is_match(symbol)
+            || self.pattern.is_match(demangled)
+            || self.pattern.is_match(&short_name(demangled, usize::MAX));
+        let mut rejected = self.rejected.lock().expect("nothing panics under this lock");
+        match &mut *rejected {
+            Some(names) if !matches => _ = names.insert(template_name(demangled)),
+            _ => *rejected = None,
+        }
+        matches
+    }
+
+    fn check_matched(&self) -> Result<(), Failure> {
+        let rejected = self.rejected.lock().expect("nothing panics under this lock");
+        let Some(names) = &*rejected else { return Ok(()) };
+        let wanted = self.pattern.as_str();
+        let mut names: Vec<_> = names.iter().map(|name| short_name(name, 60)).collect();
+        names.sort_by(|a, b| {
+            strsim::jaro_winkler(wanted, b).total_cmp(&strsim::jaro_winkler(wanted, a))
+        });
+        names.truncate(SUGGESTIONS);
+        Err(Failure::Message(match names.is_empty() {
+            true => format!("no kernel matches `{wanted}`"),
+            false => {
+                format!("no kernel matches `{wanted}`; the nearest names are {}", names.join(", "))
+            }
+        }))
+    }
+}
+
+/// For commands that have no other formats.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
+pub enum TextOrJson {
+    #[default]
+    Text,
+    Json,
+}
+
+pub fn block_shape(text: &str) -> Result<BlockShape, String> {
+    let extents: Result<Vec<u32>, _> =
+        text.split([',', 'x']).map(|extent| extent.trim().parse()).collect();
+    let shape = match extents.as_deref() {
+        Ok(&[x]) => [x, 1, 1],
+        Ok(&[x, y]) => [x, y, 1],
+        Ok(&[x, y, z]) => [x, y, z],
+        _ => return Err("expected one to three numbers, such as 256 or 32,8".to_owned()),
+    };
+    BlockShape::new(shape).ok_or_else(|| {
+        let (threads, z) = (BlockShape::MAX_THREADS, BlockShape::MAX_Z);
+        format!(
+            "no GPU can launch this: a block has 1 to {threads} threads, and at most {z} along z"
+        )
+    })
+}
+
+pub fn architecture(text: &str) -> Result<u32, String> {
+    let target = ptx_parser::Target::from_name(text).ok_or("expected a name such as sm_80")?;
+    Ok(target.sm)
+}
+
+fn parameter(text: &str) -> Result<Parameter, String> {
+    let parse = || {
+        let (index, value) = text.split_once('=')?;
+        let value = match value.strip_prefix("0x") {
+            Some(digits) => u64::from_str_radix(digits, 16).ok()? as i64,
+            None => value.parse().ok()?,
+        };
+        Some(Parameter { index: index.parse().ok()?, value })
+    };
+    parse().ok_or_else(|| "expected an index and an integer, such as 2=1024".to_owned())
+}

@@ -1,0 +1,130 @@
+//! `ptxlens cfg`.
+
+use std::collections::BTreeSet;
+use std::fmt::Write as _;
+use std::io::Write;
+use std::path::PathBuf;
+
+use cfg::{BlockId, LoopId, LoopShape};
+use clap::Args;
+use ptxlens::internal::{Analysis, Examined, short_name};
+use simt::{Detail, Trips, Uniformity};
+
+use crate::args::KernelArgs;
+use crate::failure::Failure;
+use crate::input::Input;
+use crate::{Status, render};
+
+/// Print the control-flow graph as Graphviz DOT, with loops and divergent regions marked
+#[derive(Args)]
+#[command(after_help = "Loops are boxes. Branches that may split a warp are red, and the blocks \
+    that only some lanes may run are orange.\n\n\
+    Example:\n  ptxlens cfg kernel.ptx --kernel reduce | dot -Tsvg > reduce.svg")]
+pub struct Cfg {
+    /// A PTX file, or - for standard input
+    file: PathBuf,
+
+    #[command(flatten)]
+    kernels: KernelArgs,
+}
+
+impl Cfg {
+    pub fn run(self) -> Result<Status, Failure> {
+        let input = Input::open(&self.file)?;
+        let (module, options) = (input.module()?, self.kernels.options()?);
+        let graphs = Analysis::new(&module, &options)
+            .and_then(|analysis| analysis.visit(Detail::default(), graph))
+            .map_err(|error| input.failure(error))?;
+        self.kernels.check_matched()?;
+        let mut out = render::stdout();
+        writeln!(
+            out,
+            "digraph ptx {{\n  node [shape=box, fontname=monospace];\n{}}}",
+            graphs.concat()
+        )?;
+        out.flush()?;
+        Ok(Status::Done)
+    }
+}
+
+/// A DOT string in which every character stands for itself.
+fn quoted(text: &str) -> String {
+    let escaped =
+        render::printable(text).replace('\\', "\\\\").replace('"', "\\\"").replace('&', "&amp;");
+    format!("\"{escaped}\"")
+}
+
+fn splits(function: &Examined<'_>, block: BlockId) -> bool {
+    let branch = function.context.flow().cfg.terminator(&function.context.body, block);
+    let facts = branch.and_then(|branch| function.facts.branches.get(&branch.id));
+    facts.is_some_and(|facts| facts.uniformity == Uniformity::Divergent)
+}
+
+fn graph(function: &Examined<'_>) -> String {
+    let (flow, id) = (function.context.flow(), function.context.id().index());
+    let mut divergent = BTreeSet::new();
+    function.context.sweep(|block| {
+        let decides = |by: &BlockId| splits(function, *by) || divergent.contains(by);
+        flow.controllers(block).iter().any(decides) && divergent.insert(block)
+    });
+
+    let name = short_name(&function.name.demangled, 80);
+    let mut dot = format!("  subgraph cluster_{id} {{\n    label={};\n", quoted(&name));
+    let mut open: Vec<LoopId> = Vec::new();
+    let unreachable = flow.cfg.blocks().filter(|&block| !flow.loops.is_reachable(block));
+    for block in flow.loops.order().iter().copied().chain(unreachable) {
+        while open.pop_if(|&mut inner| !flow.loops.contains(inner, block)).is_some() {
+            dot += "    }\n";
+        }
+        if let Some(entered) = flow.loops.headed_by(block) {
+            open.push(entered);
+            let label = quoted(&loop_label(function, entered));
+            _ = writeln!(
+                dot,
+                "    subgraph cluster_{id}_{} {{ label={label}; color=blue;",
+                entered.index()
+            );
+        }
+        let style = match block {
+            _ if !flow.loops.is_reachable(block) => ", style=dashed",
+            _ if divergent.contains(&block) => ", style=filled, fillcolor=orange",
+            _ => "",
+        };
+        _ = writeln!(
+            dot,
+            "    f{id}_{} [label={}{style}];",
+            block.index(),
+            quoted(&block_label(function, block))
+        );
+    }
+    dot += &"    }\n".repeat(open.len());
+    for from in flow.cfg.blocks() {
+        let style = if splits(function, from) { " [color=red, label=\"divergent\"]" } else { "" };
+        for to in flow.cfg.successors(from) {
+            _ = writeln!(dot, "    f{id}_{} -> f{id}_{}{style};", from.index(), to.index());
+        }
+    }
+    dot + "  }\n"
+}
+
+fn loop_label(function: &Examined<'_>, id: LoopId) -> String {
+    let kind = match function.context.flow().loops[id].shape {
+        LoopShape::SelfLoop => "self-loop",
+        LoopShape::Natural => "loop",
+        LoopShape::Irreducible => "irreducible loop",
+    };
+    match function.facts.trips.get(&id) {
+        Some(Trips::Known(trips)) => format!("{kind}, {}", render::count(*trips as usize, "trip")),
+        _ => kind.to_owned(),
+    }
+}
+
+fn block_label(function: &Examined<'_>, block: BlockId) -> String {
+    let lines = || function.context.insts(block).map(|inst| inst.line());
+    match (lines().next(), lines().next_back()) {
+        (Some(first), Some(last)) if first == last => format!("line {first}"),
+        (Some(first), Some(last)) => format!("lines {first}-{last}"),
+        _ if block == cfg::Cfg::ENTRY => "entry".to_owned(),
+        _ => "exit".to_owned(),
+    }
+}

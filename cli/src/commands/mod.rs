@@ -1,0 +1,33 @@
+//! One module for each command.
+
+mod analyze;
+mod annotate;
+mod cfg;
+mod explain;
+mod occupancy;
+
+use clap::Subcommand;
+
+use crate::Status;
+use crate::failure::Failure;
+
+#[derive(Subcommand)]
+pub enum Command {
+    Analyze(analyze::Analyze),
+    Annotate(annotate::Annotate),
+    Cfg(cfg::Cfg),
+    Occupancy(occupancy::Occupancy),
+    Explain(explain::Explain),
+}
+
+impl Command {
+    pub fn run(self) -> Result<Status, Failure> {
+        match self {
+            Self::Analyze(command) => command.run(),
+            Self::Annotate(command) => command.run(),
+            Self::Cfg(command) => command.run(),
+            Self::Occupancy(command) => command.run(),
+            Self::Explain(command) => command.run(),
+        }
+    }
+}

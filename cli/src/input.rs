@@ -1,0 +1,98 @@
+//! Finds and reads the files that a command is given.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use memmap2::Mmap;
+use ptx_parser::Module;
+use walkdir::WalkDir;
+
+use crate::failure::Failure;
+
+/// The bytes of a file, or of standard input.
+pub struct Input {
+    /// As the user named it.
+    pub path: String,
+    bytes: Bytes,
+}
+
+enum Bytes {
+    Mapped(Mmap),
+    Read(Vec<u8>),
+}
+
+impl Input {
+    /// `-` is standard input.
+    pub fn open(path: &Path) -> Result<Self, Failure> {
+        let name = path.to_string_lossy().into_owned();
+        match Bytes::of(path) {
+            Ok(bytes) => Ok(Self { path: name, bytes }),
+            Err(error) => Err(Failure::Message(format!("cannot read {name}: {error}"))),
+        }
+    }
+
+    pub fn text(&self) -> &[u8] {
+        match &self.bytes {
+            Bytes::Mapped(map) => map,
+            Bytes::Read(bytes) => bytes,
+        }
+    }
+
+    pub fn module(&self) -> Result<Module<'_>, Failure> {
+        Module::parse(self.text()).map_err(|error| self.syntax(error))
+    }
+
+    pub fn syntax(&self, error: ptx_parser::ParseError) -> Failure {
+        self.failure(ptxlens::Error::syntax(self.text(), error))
+    }
+
+    pub fn failure(&self, error: ptxlens::Error) -> Failure {
+        Failure::in_file(&self.path, error)
+    }
+}
+
+impl Bytes {
+    fn of(path: &Path) -> io::Result<Self> {
+        if path == Path::new("-") {
+            return Self::read(io::stdin());
+        }
+        let file = File::open(path)?;
+        if !file.metadata()?.is_file() {
+            return Self::read(file);
+        }
+        // SAFETY: the map is only read. If another process changes the file meanwhile, the text may
+        // be torn or the process killed, as with any tool that maps its input; ptxlens itself
+        // replaces files by renaming.
+        #[allow(unsafe_code)]
+        unsafe { Mmap::map(&file) }.map(Self::Mapped)
+    }
+
+    fn read(mut stream: impl Read) -> io::Result<Self> {
+        let mut bytes = Vec::new();
+        stream.read_to_end(&mut bytes)?;
+        Ok(Self::Read(bytes))
+    }
+}
+
+/// The path itself, or for a directory the `.ptx` files under it, sorted.
+pub fn expand(path: &Path) -> Result<Vec<PathBuf>, Failure> {
+    if !path.is_dir() {
+        return Ok(vec![path.to_owned()]);
+    }
+    let mut files = Vec::new();
+    for entry in WalkDir::new(path).sort_by_file_name() {
+        let file = entry.map_err(|error| Failure::Message(error.to_string()))?.into_path();
+        if file.extension().is_some_and(|extension| extension == "ptx") && !file.is_dir() {
+            files.push(file);
+        }
+    }
+    if files.is_empty() {
+        let cure = "make some with `nvcc -ptx kernel.cu`";
+        return Err(Failure::Message(format!(
+            "{}: no .ptx file in this directory; {cure}",
+            path.display()
+        )));
+    }
+    Ok(files)
+}

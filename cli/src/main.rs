@@ -1,0 +1,49 @@
+//! The `ptxlens` command.
+
+mod args;
+mod commands;
+mod failure;
+mod input;
+mod render;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::commands::Command;
+
+/// Profiler-style answers about GPU kernels from PTX alone, and fixes that are proved safe.
+#[derive(Parser)]
+#[command(name = "ptxlens", version, after_help = EXAMPLES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  nvcc -ptx -lineinfo -arch=sm_80 kernel.cu
+  ptxlens analyze kernel.ptx --block 32,8
+  ptxlens rewrite kernel.ptx -o kernel.ptx --verify
+  ptxlens explain bank-conflict
+
+Exit status: 0 done, 1 something denied or different was found, 2 bad usage or input,
+3 verify could not decide.";
+
+/// How a command ended. Later variants win over earlier ones in a batch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Status {
+    Done,
+    /// Something denied was found, or two versions of a kernel differ.
+    Found,
+    BadInput,
+}
+
+fn main() -> ExitCode {
+    let status = Cli::parse().command.run().unwrap_or_else(|failure| failure.report());
+    ExitCode::from(match status {
+        Status::Done => 0,
+        Status::Found => 1,
+        Status::BadInput => 2,
+    })
+}

@@ -1,0 +1,40 @@
+//! The JSON report, written file by file.
+
+use std::io::{self, Write};
+
+use ptxlens::report::{Report, SCHEMA_VERSION};
+
+use super::{Output, Renderer};
+
+#[derive(Default)]
+pub struct Json {
+    has_begun: bool,
+}
+
+fn opening() -> String {
+    format!("{{\"schema_version\":{SCHEMA_VERSION},\"modules\":[")
+}
+
+impl Renderer for Json {
+    /// Each module, serialised.
+    type Part = Vec<Vec<u8>>;
+
+    fn prepare(report: Report) -> Self::Part {
+        let serialise =
+            |module| serde_json::to_vec(&module).expect("a report has only string keys");
+        report.modules.into_iter().map(serialise).collect()
+    }
+
+    fn add(&mut self, modules: Self::Part, out: &mut Output) -> io::Result<()> {
+        for module in modules {
+            let has_begun = std::mem::replace(&mut self.has_begun, true);
+            writeln!(out, "{}", if has_begun { ",".to_owned() } else { opening() })?;
+            out.write_raw(&module)?;
+        }
+        Ok(())
+    }
+
+    fn finish(self, out: &mut Output) -> io::Result<()> {
+        writeln!(out, "{}]}}", if self.has_begun { "\n".to_owned() } else { opening() })
+    }
+}

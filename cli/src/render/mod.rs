@@ -1,0 +1,80 @@
+//! Turns reports into what is printed.
+
+pub mod finding;
+pub mod json;
+pub mod overview;
+mod table;
+pub mod text;
+
+use std::borrow::Cow;
+use std::io::{self, BufWriter, Write};
+
+use anstyle::Style;
+use ptxlens::report::Report;
+
+pub const BOLD: Style = Style::new().bold();
+
+/// One format of `analyze`. Files are prepared in parallel, then added in order.
+pub trait Renderer {
+    /// What is kept of one file's report.
+    type Part: Send;
+
+    fn prepare(report: Report) -> Self::Part;
+    fn add(&mut self, part: Self::Part, out: &mut Output) -> io::Result<()>;
+    fn finish(self, out: &mut Output) -> io::Result<()>;
+}
+
+/// Standard output. Styles are removed unless it is a terminal that wants them. Once the reader
+/// has gone, the rest is dropped quietly, so that the exit status still tells what was found.
+pub struct Output(BufWriter<Pipe<anstream::Stdout>>);
+
+pub fn stdout() -> Output {
+    Output(BufWriter::new(Pipe(anstream::stdout())))
+}
+
+impl Output {
+    /// Writes bytes that hold no styles, as they are and without searching them for any.
+    pub fn write_raw(&mut self, bytes: &[u8]) -> io::Result<()> {
+        self.flush()?;
+        Pipe(io::stdout().lock()).write_all(bytes)
+    }
+}
+
+impl Write for Output {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
+}
+
+struct Pipe<W>(W);
+
+fn unless_closed(result: io::Result<()>) -> io::Result<()> {
+    result.or_else(
+        |error| if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error) },
+    )
+}
+
+impl<W: Write> Write for Pipe<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        unless_closed(self.0.write_all(bytes)).map(|()| bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        unless_closed(self.0.flush())
+    }
+}
+
+/// Users' text without the control characters by which it could drive a terminal.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    let is_unsafe = |c: char| c.is_control() && c != '\t';
+    if text.contains(is_unsafe) { text.replace(is_unsafe, "\u{fffd}").into() } else { text.into() }
+}
+
+/// `1 kernel` or `2 kernels`.
+pub fn count(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}

@@ -1,0 +1,117 @@
+//! What the reports for people keep of each function, and how they group template instances.
+
+use std::cmp::Reverse;
+use std::collections::HashMap;
+use std::hash::Hash;
+use std::sync::Arc;
+
+use ptxlens::internal::template_name;
+use ptxlens::report::{Certainty, Finding, Function, Module, Severity};
+
+/// A cost against its ideal.
+#[derive(Clone, Copy)]
+pub struct Worst {
+    pub cost: u32,
+    pub ideal: u32,
+    pub certainty: Certainty,
+}
+
+/// A function's accesses of one kind.
+#[derive(Clone, Copy, Default)]
+pub struct Accesses {
+    /// The one that is furthest from its ideal. An exact excess comes before any bound.
+    pub worst: Option<Worst>,
+    pub unknown: usize,
+}
+
+impl Accesses {
+    fn of(rows: impl Iterator<Item = (Certainty, Option<u32>, u32)>) -> Self {
+        let rank = |worst: &Worst| {
+            let is_sure = worst.certainty == Certainty::Exact && worst.cost > worst.ideal;
+            (is_sure, 100 * worst.cost / worst.ideal.max(1), worst.cost)
+        };
+        rows.fold(Self::default(), |all, (certainty, cost, ideal)| match cost {
+            None => Self { unknown: all.unknown + 1, ..all },
+            Some(0) => all,
+            Some(cost) => {
+                let worst = all
+                    .worst
+                    .into_iter()
+                    .chain([Worst { cost, ideal, certainty }])
+                    .max_by_key(rank);
+                Self { worst, ..all }
+            }
+        })
+    }
+}
+
+/// A function without its rows of accesses, branches and loops.
+pub struct Overview {
+    /// Without its functions.
+    pub module: Arc<Module>,
+    pub function: Function,
+    pub template: String,
+    pub shared: Accesses,
+    pub global: Accesses,
+    pub generic: usize,
+    pub branches: usize,
+    pub divergent_branches: usize,
+}
+
+impl Overview {
+    pub fn all(mut module: Module) -> Vec<Self> {
+        let functions = std::mem::take(&mut module.functions);
+        let module = Arc::new(module);
+        functions.into_iter().map(|function| Self::new(module.clone(), function)).collect()
+    }
+
+    fn new(module: Arc<Module>, mut function: Function) -> Self {
+        let shared = std::mem::take(&mut function.shared_accesses);
+        let merged = shared.iter().filter_map(|row| row.merged.as_deref());
+        let parts: std::collections::HashSet<_> =
+            merged.clone().flat_map(|merged| &merged.lines).collect();
+        let alone = shared.iter().filter(|row| !parts.contains(&row.line));
+        let issued = (alone.map(|row| (row.certainty, row.wavefronts, row.ideal)))
+            .chain(merged.map(|row| (row.certainty, row.wavefronts, row.ideal)));
+        let global = std::mem::take(&mut function.global_accesses);
+        let branches = std::mem::take(&mut function.branches);
+        function.loops = Vec::new();
+        Self {
+            module,
+            template: template_name(&function.demangled),
+            shared: Accesses::of(issued),
+            global: Accesses::of(global.iter().map(|row| (row.certainty, row.sectors, row.ideal))),
+            generic: std::mem::take(&mut function.generic_accesses).len(),
+            branches: branches.len(),
+            divergent_branches: branches.iter().filter(|branch| branch.divergent).count(),
+            function,
+        }
+    }
+
+    /// Sorts the worst first.
+    pub fn rank(&self) -> impl Ord + use<> {
+        Reverse(self.function.findings.iter().map(badness).max())
+    }
+}
+
+/// Denied findings come first, since they are why a run fails.
+pub fn badness(finding: &Finding) -> (bool, Severity, u64) {
+    (finding.denied, finding.severity, finding.cost)
+}
+
+/// The first item with each key, and how many more there are. The order is kept.
+pub fn representatives<T, K: Hash + Eq>(
+    items: impl IntoIterator<Item = T>,
+    key: impl Fn(&T) -> K,
+) -> Vec<(T, usize)> {
+    let mut index = HashMap::new();
+    let mut groups: Vec<(T, usize)> = Vec::new();
+    for item in items {
+        let position = *index.entry(key(&item)).or_insert(groups.len());
+        match groups.get_mut(position) {
+            Some((_, more)) => *more += 1,
+            None => groups.push((item, 0)),
+        }
+    }
+    groups
+}

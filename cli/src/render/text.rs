@@ -1,0 +1,189 @@
+//! The report for a terminal: a table of kernels, then the findings, worst first.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::{self, Write};
+
+use ptxlens::report::{FunctionKind, Report, Severity};
+
+use super::overview::{Overview, badness, representatives};
+use super::{BOLD, Output, Renderer, count, finding, printable, table};
+
+/// Without `--all`, the report fits a few screens.
+const MOST_ROWS: usize = 20;
+const MOST_DRAWN: usize = 8;
+/// Notes are drawn in full only for a single kernel; else they get a line each, if there is room.
+const MOST_NOTES: usize = 6;
+
+pub struct Text {
+    all: bool,
+    files: usize,
+    functions: Vec<Overview>,
+}
+
+impl Renderer for Text {
+    type Part = Vec<Overview>;
+
+    fn prepare(report: Report) -> Self::Part {
+        report.modules.into_iter().flat_map(Overview::all).collect()
+    }
+
+    fn add(&mut self, part: Self::Part, _: &mut Output) -> io::Result<()> {
+        self.files += 1;
+        self.functions.extend(part);
+        Ok(())
+    }
+
+    fn finish(self, out: &mut Output) -> io::Result<()> {
+        if self.files == 0 {
+            return Ok(());
+        }
+        self.heading(out)?;
+        let hides_rows = self.table(out)?;
+        let hides_findings = self.findings(out)?;
+        self.totals(out)?;
+        if hides_rows || hides_findings {
+            writeln!(
+                out,
+                "To see more, pick kernels with --kernel REGEX, or list everything with --all."
+            )?;
+        }
+        Ok(())
+    }
+}
+
+impl Text {
+    pub fn new(all: bool) -> Self {
+        Self { all, files: 0, functions: Vec::new() }
+    }
+
+    fn kernels(&self) -> usize {
+        self.functions
+            .iter()
+            .filter(|overview| overview.function.kind == FunctionKind::Kernel)
+            .count()
+    }
+
+    fn heading(&self, out: &mut Output) -> io::Result<()> {
+        let modules = || self.functions.iter().map(|overview| &overview.module);
+        let source = match modules().next() {
+            Some(module) if self.files == 1 => printable(&module.path).into_owned(),
+            _ => count(self.files, "file"),
+        };
+        let gpus: BTreeSet<_> = modules().map(|module| (&module.target, &module.arch)).collect();
+        let gpus = gpus.into_iter().map(|(target, arch)| {
+            match target.trim_end_matches(char::is_alphabetic) == arch {
+                true => format!(", {target}"),
+                false => format!(", {target} modelled as {arch}"),
+            }
+        });
+        writeln!(
+            out,
+            "{BOLD}{source}{BOLD:#}: {}{}\n",
+            count(self.kernels(), "kernel"),
+            gpus.collect::<String>()
+        )
+    }
+
+    /// Returns whether any function has no row of its own.
+    fn table(&self, out: &mut Output) -> io::Result<bool> {
+        if self.functions.is_empty() {
+            return Ok(false);
+        }
+        let mut ranked: Vec<_> = self.functions.iter().collect();
+        ranked.sort_by_key(|overview| overview.rank());
+        let mut rows: Vec<_> = ranked.iter().map(|&overview| (overview, 0)).collect();
+        if !self.all && rows.len() > MOST_ROWS {
+            rows = representatives(ranked, |overview| overview.template.clone());
+        }
+        let hidden = rows.split_off(if self.all { rows.len() } else { rows.len().min(MOST_ROWS) });
+        writeln!(out, "{}", table::table(&rows))?;
+        if !hidden.is_empty() {
+            writeln!(out, "and {} more", hidden.iter().map(|(_, more)| 1 + more).sum::<usize>())?;
+        }
+        writeln!(out, "\n{}\n", table::LEGEND)?;
+        Ok(rows.len() < self.functions.len())
+    }
+
+    /// Returns whether any finding is not drawn in full.
+    fn findings(&self, out: &mut Output) -> io::Result<bool> {
+        let mut ranked: Vec<_> = (self.functions.iter())
+            .flat_map(|overview| {
+                overview.function.findings.iter().map(move |found| (found, overview))
+            })
+            .collect();
+        ranked.sort_by_key(|(found, _)| Reverse(badness(found)));
+        let total = ranked.len();
+        let groups = match self.all || total <= MOST_DRAWN {
+            true => ranked.into_iter().map(|one| (one, 0)).collect(),
+            false => {
+                // The findings of a lone function are all different, so they are not grouped.
+                let line = |line| if self.kernels() == 1 { line } else { 0 };
+                representatives(ranked, |(found, overview)| {
+                    (&overview.template, found.rule, found.severity, line(found.line))
+                })
+            }
+        };
+        let (mut drawn, mut listed) = (0, 0);
+        for ((found, overview), similar) in groups {
+            let matters = found.denied || found.severity > Severity::Note || self.kernels() <= 1;
+            if self.all || matters && drawn < MOST_DRAWN {
+                drawn += 1;
+                writeln!(out, "{}\n", finding::drawn(found, overview, similar))?;
+            } else if listed < MOST_NOTES {
+                listed += 1;
+                writeln!(out, "{}", finding::brief(found, overview))?;
+            }
+        }
+        if listed > 0 {
+            writeln!(out)?;
+        }
+        Ok(drawn < total)
+    }
+
+    fn totals(&self, out: &mut Output) -> io::Result<()> {
+        let findings = || self.functions.iter().flat_map(|overview| &overview.function.findings);
+        let of = |severity: Severity| {
+            count(findings().filter(|found| found.severity == severity).count(), severity.name())
+        };
+        write!(
+            out,
+            "{BOLD}{}, {}, {}{BOLD:#}",
+            of(Severity::Error),
+            of(Severity::Warning),
+            of(Severity::Note)
+        )?;
+        match findings().filter(|found| found.denied).count() {
+            0 => writeln!(out)?,
+            denied => writeln!(out, "; {denied} denied")?,
+        }
+        let mut by_rule = BTreeMap::new();
+        findings()
+            .filter(|found| found.severity > Severity::Note)
+            .for_each(|found| *by_rule.entry(found.rule).or_insert(0) += 1);
+        if by_rule.values().sum::<usize>() > MOST_DRAWN {
+            let counts: Vec<_> =
+                by_rule.iter().map(|(rule, count)| format!("{count} {rule}")).collect();
+            writeln!(out, "Errors and warnings: {}.", counts.join(", "))?;
+        }
+        let sum = |of: fn(&Overview) -> usize| self.functions.iter().map(of).sum::<usize>();
+        let unknown = [
+            ("shared", sum(|overview| overview.shared.unknown)),
+            ("global", sum(|overview| overview.global.unknown)),
+            ("generic", sum(|overview| overview.generic)),
+        ];
+        let unknown: Vec<_> =
+            unknown.iter().filter(|(_, n)| *n > 0).map(|(kind, n)| format!("{n} {kind}")).collect();
+        if !unknown.is_empty() {
+            writeln!(out, "Accesses of unknown cost: {}.", unknown.join(", "))?;
+        }
+        match sum(|overview| overview.function.budget_exhausted.into()) {
+            0 => Ok(()),
+            n => writeln!(
+                out,
+                "The work budget ran out in {}, where some figures are less precise.",
+                count(n, "function")
+            ),
+        }
+    }
+}

@@ -1,0 +1,135 @@
+//! One function with its facts: what the report's rows and the rules are made from.
+
+use std::cell::{OnceCell, RefCell};
+
+use liveness::PressureCurve;
+use ptx_parser::{FunctionKind, Inst, InstId};
+use rustc_hash::FxHashMap;
+use simt::{ArrayId, Facts};
+use ssa::Context;
+
+use super::divergence::Chains;
+use super::{Analysis, Setting, accesses, branches, loops, resources};
+use crate::names::{Name, array_name};
+use crate::report::{self, SourcePosition};
+use crate::rules;
+
+pub struct Examined<'a> {
+    pub analysis: &'a Analysis<'a>,
+    pub context: &'a Context<'a>,
+    pub name: Name<'a>,
+    pub setting: &'a Setting,
+    pub facts: &'a Facts,
+    excess_wavefronts: f64,
+    pressure: OnceCell<PressureCurve>,
+    chains: OnceCell<Chains>,
+    array_names: RefCell<FxHashMap<ArrayId, String>>,
+}
+
+impl<'a> Examined<'a> {
+    pub(super) fn new(
+        analysis: &'a Analysis<'a>,
+        context: &'a Context<'a>,
+        name: Name<'a>,
+        setting: &'a Setting,
+        facts: &'a Facts,
+        excess_wavefronts: f64,
+    ) -> Self {
+        Self {
+            analysis,
+            context,
+            name,
+            setting,
+            facts,
+            excess_wavefronts,
+            pressure: OnceCell::new(),
+            chains: OnceCell::new(),
+            array_names: RefCell::default(),
+        }
+    }
+
+    pub fn report(examined: &Examined<'_>) -> report::Function {
+        let accesses = accesses::rows(examined);
+        let resources = resources::rows(examined);
+        let mut function = report::Function {
+            name: examined.name.symbol.to_owned(),
+            demangled: examined.name.demangled.clone(),
+            kind: match examined.is_kernel() {
+                true => report::FunctionKind::Kernel,
+                false => report::FunctionKind::Function,
+            },
+            line: examined.context.function().line,
+            instructions: examined.context.body.len() as u32,
+            block: examined.block(),
+            registers: resources.registers,
+            shared_memory: resources.shared_memory,
+            occupancy: resources.occupancy,
+            excess_wavefronts: examined.excess_wavefronts.round() as u64,
+            budget_exhausted: examined.facts.budget_exhausted,
+            loops: loops::rows(examined),
+            branches: branches::rows(examined),
+            shared_accesses: accesses.shared,
+            global_accesses: accesses.global,
+            generic_accesses: accesses.generic,
+            findings: Vec::new(),
+        };
+        function.findings = rules::check(examined, &function);
+        function
+    }
+
+    pub fn is_kernel(&self) -> bool {
+        self.context.function().kind == FunctionKind::Kernel
+    }
+
+    pub fn block(&self) -> report::Block {
+        report::Block { shape: self.setting.launch.shape.extents(), origin: self.setting.origin }
+    }
+
+    pub fn pressure(&self) -> &PressureCurve {
+        let context = self.context;
+        self.pressure
+            .get_or_init(|| PressureCurve::new(&context.body, context.flow(), context.liveness()))
+    }
+
+    pub(crate) fn chains(&self) -> &Chains {
+        self.chains.get_or_init(|| Chains::new(self.context, self.facts))
+    }
+
+    /// How often the warps of one block run the instruction. A loop of unknown length counts as 10.
+    pub fn frequency(&self, inst: InstId) -> f64 {
+        self.facts.frequency.get(self.context.flow().cfg.block_of(inst)).copied().unwrap_or(0.0)
+    }
+
+    /// The line of the block's first instruction.
+    pub fn line_of(&self, block: cfg::BlockId) -> Option<u32> {
+        self.context.insts(block).next().map(Inst::line)
+    }
+
+    /// Where the instruction comes from, then each call that it was inlined into.
+    pub fn sources<'s>(&'s self, inst: Inst<'s>) -> impl Iterator<Item = SourcePosition> + 's {
+        inst.source_positions().filter_map(|position| {
+            let file = self.context.module.files.get(&position.file)?.to_string();
+            Some(SourcePosition { file, line: position.line, column: position.column })
+        })
+    }
+
+    pub fn source(&self, inst: Inst<'_>) -> Option<SourcePosition> {
+        self.sources(inst).next()
+    }
+
+    /// The function that an analysis pointed into: this one or a device function. `None` for a
+    /// calling kernel, which has been dropped.
+    pub(crate) fn context_of(&self, function: ptx_parser::FuncId) -> Option<&'a Context<'a>> {
+        match function == self.context.id() {
+            true => Some(self.context),
+            false => self.analysis.program.device_function(function),
+        }
+    }
+
+    /// The variable's name in the source. `None` for a variable of a calling kernel.
+    pub fn array_name(&self, array: ArrayId) -> Option<String> {
+        let owner = array.owner.map_or(Some(self.context), |owner| self.context_of(owner))?;
+        let name = || array_name(owner.variable(array.variable).name);
+        Some(self.array_names.borrow_mut().entry(array).or_insert_with(name).clone())
+    }
+}

@@ -1,0 +1,168 @@
+//! Runs the analyses over a module, and turns their facts into a report.
+
+pub(crate) mod accesses;
+pub(crate) mod blocker;
+mod branches;
+pub(crate) mod divergence;
+mod function;
+mod loops;
+pub(crate) mod pattern;
+mod resources;
+
+use std::collections::BTreeMap;
+
+pub use function::Examined;
+use machine::{Arch, BlockShape};
+use ptx_parser::{FuncId, FunctionKind, Module, ParseError, Space};
+use simt::{Detail, Facts, Launch, Program, ShapeOrigin};
+use ssa::Context;
+
+use crate::names::Name;
+use crate::report::{self, BlockOrigin, Report};
+use crate::{Error, Options, parallel};
+
+/// Analyses PTX. Findings are part of the report; an error means that the text could not be read.
+pub fn analyze(ptx: impl AsRef<[u8]>, options: &Options) -> Result<Report, Error> {
+    let text = ptx.as_ref();
+    let module = Module::parse(text).map_err(|error| Error::syntax(text, error))?;
+    let analysis = Analysis::new(&module, options)?;
+    let module = report::Module {
+        path: String::new(),
+        target: module.target.to_string(),
+        arch: format!("sm_{}", analysis.arch.sm),
+        functions: analysis.visit(Detail::default(), Examined::report)?,
+    };
+    Ok(Report { modules: vec![module], ..Report::default() })
+}
+
+/// The launch for which a function's figures hold.
+#[derive(Clone, Debug)]
+pub struct Setting {
+    pub launch: Launch,
+    pub origin: BlockOrigin,
+}
+
+/// A module, with what all of its functions' analyses share.
+pub struct Analysis<'m> {
+    pub program: Program<'m>,
+    pub options: &'m Options,
+    pub arch: &'static Arch,
+}
+
+/// What its callers found out about a device function.
+struct Called {
+    setting: Setting,
+    facts: Facts,
+}
+
+impl<'m> Analysis<'m> {
+    pub fn new(module: &'m Module<'m>, options: &'m Options) -> Result<Self, Error> {
+        options.check()?;
+        let program = Program::new(module).map_err(|error| Error::syntax(module.text, error))?;
+        let arch = Arch::nearest(options.arch.unwrap_or(module.target.sm));
+        Ok(Self { program, options, arch })
+    }
+
+    pub fn setting(&self, context: &Context<'m>, name: &Name<'_>) -> Setting {
+        let given = self.options.launch_of(name);
+        let (shape, origin) = match given.block.and_then(BlockShape::new) {
+            Some(shape) => (shape, BlockOrigin::Option),
+            None => match simt::block_shape(&self.program, context) {
+                (shape, ShapeOrigin::Directive) => (shape, BlockOrigin::Directive),
+                (shape, ShapeOrigin::Inferred) => (shape, BlockOrigin::Inferred),
+                (shape, ShapeOrigin::Assumed) => (shape, BlockOrigin::Assumed),
+            },
+        };
+        let launch = Launch {
+            shape,
+            dynamic_shared_bytes: given.dynamic_shared,
+            parameters: given.parameters,
+        };
+        Setting { launch, origin }
+    }
+
+    /// Examines each selected function, and returns what `visit` makes of them, in text order. A
+    /// kernel is dropped as soon as it has been visited.
+    pub fn visit<R: Send>(
+        &self,
+        detail: Detail,
+        visit: impl for<'a> Fn(&Examined<'a>) -> R + Sync + Send,
+    ) -> Result<Vec<R>, Error> {
+        let module = self.program.module;
+        let (kernels, devices): (Vec<_>, Vec<_>) = module
+            .definitions()
+            .into_iter()
+            .partition(|&id| module.functions[id].kind == FunctionKind::Kernel);
+
+        let visit_kernel = |&id: &FuncId| -> Result<_, ParseError> {
+            let name = Name::new(module.functions[id].name);
+            if !self.options.selects(&name) {
+                return Ok(None);
+            }
+            let context = Context::parse(module, id)?;
+            let setting = self.setting(&context, &name);
+            let mut facts = simt::analyze(&self.program, &context, &setting.launch, detail);
+            let excess = facts.values().map(excess_wavefronts).sum();
+            let own = facts.remove(&id).unwrap_or_default();
+            let result = visit(&Examined::new(self, &context, name, &setting, &own, excess));
+            Ok(Some((id, result, setting, facts)))
+        };
+        let mut results = Vec::new();
+        let mut called = BTreeMap::new();
+        for visited in parallel::map(&kernels, visit_kernel) {
+            let visited = visited.map_err(|error| Error::syntax(module.text, error))?;
+            if let Some((id, result, setting, callees)) = visited {
+                results.push((id, result));
+                record(&mut called, &setting, callees);
+            }
+        }
+
+        // Callers first, so that a function which only unseen callers reach is not analysed twice.
+        for &id in self.program.calls.bottom_up().iter().rev() {
+            let Some(context) = self.program.device_function(id) else { continue };
+            let name = Name::new(context.function().name);
+            let setting = match called.get(&id) {
+                Some(_) if !self.program.calls.has_unseen_callers(id) => continue,
+                Some(Called { setting, .. }) => setting.clone(),
+                None if self.options.selects(&name) => self.setting(context, &name),
+                None => continue,
+            };
+            let facts = simt::analyze(&self.program, context, &setting.launch, detail);
+            record(&mut called, &setting, facts);
+        }
+        let visit_device = |&id: &FuncId| {
+            let (context, called) = (self.program.device_function(id)?, called.get(&id)?);
+            let (name, excess) =
+                (Name::new(context.function().name), excess_wavefronts(&called.facts));
+            Some((
+                id,
+                visit(&Examined::new(self, context, name, &called.setting, &called.facts, excess)),
+            ))
+        };
+        results.extend(parallel::map(&devices, visit_device).into_iter().flatten());
+        results.sort_by_key(|&(id, _)| module.functions[id].span.start);
+        Ok(results.into_iter().map(|(_, result)| result).collect())
+    }
+}
+
+fn record(
+    called: &mut BTreeMap<FuncId, Called>,
+    setting: &Setting,
+    found: BTreeMap<FuncId, Facts>,
+) {
+    for (id, facts) in found {
+        let entry = called
+            .entry(id)
+            .or_insert_with(|| Called { setting: setting.clone(), facts: Facts::default() });
+        // Whatever one caller's guessed shape shows is a guess for the whole function.
+        if setting.origin.is_guess() && !entry.setting.origin.is_guess() {
+            entry.setting = setting.clone();
+        }
+        entry.facts.absorb(facts);
+    }
+}
+
+fn excess_wavefronts(facts: &Facts) -> f64 {
+    let shared = facts.accesses.iter().filter(|(key, _)| key.space == Some(Space::Shared));
+    shared.filter_map(|(_, access)| access.effective()).map(|costs| costs.totals.excess()).sum()
+}

@@ -1,0 +1,64 @@
+//! Why a call failed.
+
+use std::fmt;
+use std::ops::Range;
+
+use ptx_parser::ParseError;
+
+/// Why a call failed.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum Error {
+    /// The input is not PTX that ptxlens can read.
+    Syntax(SyntaxError),
+    /// An option has a value that cannot be used. The text says which and why.
+    Option(String),
+}
+
+/// What is wrong with some PTX, and where.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct SyntaxError {
+    pub message: String,
+    /// 1-based.
+    pub line: u32,
+    /// 1-based, in bytes.
+    pub column: u32,
+    /// The line itself; of a very long line, the part around the column.
+    pub code: String,
+    /// The bytes of `code` that are at fault.
+    pub highlight: Range<usize>,
+}
+
+/// How much of a line is kept on each side of an error.
+const CONTEXT_BYTES: usize = 120;
+
+impl Error {
+    #[doc(hidden)]
+    pub fn syntax(text: &[u8], error: ParseError) -> Self {
+        let (line, at) = (error.span.line_in(text).range(), error.span.range());
+        let first = line.start.max(at.start.saturating_sub(CONTEXT_BYTES));
+        let past = at.end.min(line.end).min(at.start + CONTEXT_BYTES).max(at.start);
+        let last = line.end.min(past + CONTEXT_BYTES).max(past);
+        let [before, faulty, after] = [first..at.start, at.start..past, past..last]
+            .map(|part| String::from_utf8_lossy(&text[part]));
+        Self::Syntax(SyntaxError {
+            message: error.message,
+            line: error.line,
+            column: error.column,
+            highlight: before.len()..before.len() + faulty.len(),
+            code: [before, faulty, after].concat(),
+        })
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Syntax(error) => write!(f, "{}:{}: {}", error.line, error.column, error.message),
+            Self::Option(message) => f.write_str(message),
+        }
+    }
+}
+
+impl std::error::Error for Error {}

@@ -1,0 +1,43 @@
+//! Tells GPU kernel authors, from PTX alone, what they would otherwise need a profiler for.
+//!
+//! ```
+//! let ptx = "
+//!     .version 8.0
+//!     .target sm_80
+//!     .entry column() {
+//!         .reg .b32 %r<4>;
+//!         .shared .align 4 .b8 tile[4096];
+//!         mov.u32 %r0, %tid.x;
+//!         mov.u32 %r1, tile;
+//!         mad.lo.u32 %r2, %r0, 128, %r1;
+//!         st.shared.u32 [%r2], %r0;
+//!         ret;
+//!     }";
+//! let report = ptxlens::analyze(ptx, &ptxlens::Options::new().block([32, 1, 1]))?;
+//! let kernel = &report.modules[0].functions[0];
+//! assert_eq!(kernel.shared_accesses[0].wavefronts, Some(32));
+//! assert_eq!(kernel.findings[0].rule, ptxlens::Rule::BankConflict);
+//! # Ok::<(), ptxlens::Error>(())
+//! ```
+
+mod analysis;
+mod error;
+mod names;
+mod options;
+mod parallel;
+mod policy;
+pub mod report;
+mod rules;
+
+pub use analysis::analyze;
+pub use error::{Error, SyntaxError};
+pub use options::{LaunchOptions, Options};
+pub use policy::{Policy, Selector};
+pub use rules::Rule;
+
+/// For the `ptxlens` command alone. Nothing here is stable.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::analysis::{Analysis, Examined, Setting};
+    pub use crate::names::{Name, array_name, short_name, template_name};
+}

@@ -1,0 +1,126 @@
+//! Symbols as their authors wrote them.
+
+use cpp_demangle::{DemangleOptions, ParseOptions, Symbol};
+
+/// A function's symbol, and what it demangles to.
+#[derive(Clone, Debug)]
+pub struct Name<'a> {
+    pub symbol: &'a str,
+    /// The symbol itself if it is not mangled.
+    pub demangled: String,
+}
+
+impl<'a> Name<'a> {
+    pub fn new(symbol: &'a str) -> Self {
+        Self { symbol, demangled: demangle(symbol).unwrap_or_else(|| symbol.to_owned()) }
+    }
+
+    /// Whether the function is part of NVIDIA's device library, which users cannot change.
+    pub(crate) fn is_vendor_code(&self) -> bool {
+        ["__internal_", "__nv_", "__cuda_"].iter().any(|prefix| self.symbol.starts_with(prefix))
+    }
+}
+
+/// Template libraries nest deeper than the demangler's default allows.
+const DEEPEST_TYPE: u32 = 256;
+
+fn demangle(symbol: &str) -> Option<String> {
+    if !symbol.starts_with("_Z") && !symbol.starts_with("_R") {
+        return None;
+    }
+    if let Ok(rust) = rustc_demangle::try_demangle(symbol) {
+        return Some(format!("{rust:#}"));
+    }
+    let options = ParseOptions::default().recursion_limit(DEEPEST_TYPE);
+    let (parsed, _) = Symbol::with_tail_and_options(symbol.as_bytes(), &options).ok()?;
+    parsed.demangle_with_options(&DemangleOptions::new().recursion_limit(DEEPEST_TYPE)).ok()
+}
+
+/// Each character with the number of brackets around it. A bracket counts as outside itself.
+fn nesting(name: &str) -> impl Iterator<Item = (usize, char, u32)> + '_ {
+    name.char_indices().scan(0u32, |depth, (at, c)| {
+        *depth -= u32::from(matches!(c, '>' | ')' | '}' | ']')).min(*depth);
+        let here = *depth;
+        *depth += u32::from(matches!(c, '<' | '(' | '{' | '['));
+        Some((at, c, here))
+    })
+}
+
+/// A demangled function name without its result and parameters.
+fn qualified_name(demangled: &str) -> &str {
+    let outside = || nesting(demangled).filter(|&(_, _, depth)| depth == 0);
+    let parameters = outside().filter(|&(_, c, _)| c == '(').last();
+    let Some((end, ..)) = parameters.filter(|_| demangled.ends_with([')', 't'])) else {
+        return demangled;
+    };
+    let space = outside().filter(|&(at, c, _)| c == ' ' && at < end).last();
+    &demangled[space.map_or(0, |(at, ..)| at + 1)..end]
+}
+
+/// Leaves out what stands inside more than `depth` brackets.
+fn collapsed(name: &str, depth: u32) -> String {
+    let mut short = String::new();
+    for (_, c, around) in nesting(name) {
+        if around <= depth {
+            short.push(c);
+        } else if !short.ends_with('…') {
+            short.push('…');
+        }
+    }
+    short
+}
+
+fn without_namespaces(name: &str) -> &str {
+    let colon = nesting(name).filter(|&(_, c, depth)| c == ':' && depth == 0).last();
+    &name[colon.map_or(0, |(at, ..)| at + 1)..]
+}
+
+/// What all instances of a template have in common.
+pub fn template_name(demangled: &str) -> String {
+    collapsed(qualified_name(demangled), 0)
+}
+
+/// As much of a function's name as fits in `width` characters.
+pub fn short_name(demangled: &str, width: usize) -> String {
+    let name = qualified_name(demangled);
+    let bare = without_namespaces(name);
+    let fitting = [(name, u32::MAX), (bare, u32::MAX), (bare, 1)]
+        .into_iter()
+        .map(|(name, depth)| collapsed(name, depth))
+        .find(|short| short.chars().count() <= width);
+    fitting.unwrap_or_else(|| {
+        collapsed(bare, 1).chars().take(width.saturating_sub(1)).chain(['…']).collect()
+    })
+}
+
+/// The source name of a variable, without the function that declares it.
+pub fn array_name(symbol: &str) -> String {
+    demangle(symbol).map_or_else(|| symbol.to_owned(), |name| without_namespaces(&name).to_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_lose_detail_until_they_fit() {
+        let name = "void ns::gemm<Tile<128, 64>, (Kind)2>(float*, Params<int>)";
+        assert_eq!(short_name(name, 40), "ns::gemm<Tile<128, 64>, (Kind)2>");
+        assert_eq!(short_name(name, 30), "gemm<Tile<128, 64>, (Kind)2>");
+        assert_eq!(short_name(name, 20), "gemm<Tile<…>, (…)2>");
+        assert_eq!(short_name(name, 8), "gemm<Ti…");
+        assert_eq!(template_name(name), "ns::gemm<…>");
+    }
+
+    #[test]
+    fn cpp_rust_and_plain_symbols_are_read() {
+        assert_eq!(
+            Name::new("_Z9transposePfPKfi").demangled,
+            "transpose(float*, float const*, int)"
+        );
+        assert_eq!(Name::new("_ZN7kernels3add17h0123456789abcdefE").demangled, "kernels::add");
+        // As a C++ type, this would be `float`.
+        assert_eq!(Name::new("f").demangled, "f");
+        assert_eq!(array_name("_ZZ9transposePfPKfiE4tile"), "tile");
+    }
+}

@@ -1,0 +1,153 @@
+//! What the caller knows that the PTX does not say.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+
+use machine::BlockShape;
+use wildmatch::WildMatch;
+
+use crate::Error;
+use crate::names::{Name, short_name};
+
+/// How a kernel is launched. Whatever is left out is inferred, or stays unknown.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct LaunchOptions {
+    pub(crate) block: Option<[u32; 3]>,
+    pub(crate) dynamic_shared: Option<u32>,
+    pub(crate) parameters: BTreeMap<u32, i64>,
+}
+
+impl LaunchOptions {
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The threads of a block along x, y and z.
+    pub fn block(mut self, shape: [u32; 3]) -> Self {
+        self.block = Some(shape);
+        self
+    }
+
+    /// The size of the `.extern .shared` array.
+    pub fn dynamic_shared(mut self, bytes: u32) -> Self {
+        self.dynamic_shared = Some(bytes);
+        self
+    }
+
+    /// The value of an integer parameter, counted from 0.
+    pub fn param(mut self, index: u32, value: i64) -> Self {
+        self.parameters.insert(index, value);
+        self
+    }
+
+    fn overridden_by(mut self, later: &Self) -> Self {
+        self.block = later.block.or(self.block);
+        self.dynamic_shared = later.dynamic_shared.or(self.dynamic_shared);
+        self.parameters.extend(&later.parameters);
+        self
+    }
+}
+
+/// A glob over a function's symbol, its demangled name, or that name without namespaces,
+/// template arguments and parameters.
+#[derive(Clone, Debug)]
+pub(crate) struct Pattern(WildMatch);
+
+impl Pattern {
+    pub fn new(glob: &str) -> Self {
+        Self(WildMatch::new(glob))
+    }
+
+    pub fn matches(&self, symbol: &str, demangled: &str) -> bool {
+        self.0.matches(symbol) || self.0.matches(demangled) || {
+            let qualified = short_name(demangled, usize::MAX);
+            let plain = qualified.split('<').next().unwrap_or_default();
+            let bare = plain.rsplit("::").next().unwrap_or_default();
+            [&qualified, plain, bare].iter().any(|name| self.0.matches(name))
+        }
+    }
+}
+
+type Filter = dyn Fn(&str, &str) -> bool + Send + Sync;
+
+/// Options of [`analyze`](crate::analyze).
+#[derive(Clone, Default)]
+pub struct Options {
+    launches: Vec<(Pattern, LaunchOptions)>,
+    pub(crate) arch: Option<u32>,
+    filter: Option<Arc<Filter>>,
+    pub(crate) detail: bool,
+}
+
+impl Options {
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The block shape of every kernel.
+    pub fn block(self, shape: [u32; 3]) -> Self {
+        self.launch("*", LaunchOptions::new().block(shape))
+    }
+
+    /// How the kernels that match a glob are launched. `*` stands for any text and `?` for one
+    /// character. The glob may match the symbol, the demangled name or the plain name. Where two
+    /// calls say the same thing about a kernel, the later one wins.
+    pub fn launch(mut self, kernels: &str, launch: LaunchOptions) -> Self {
+        self.launches.push((Pattern::new(kernels), launch));
+        self
+    }
+
+    /// The GPU to model, such as 80 for sm_80. The default is the module's `.target`.
+    pub fn arch(mut self, sm: u32) -> Self {
+        self.arch = Some(sm);
+        self
+    }
+
+    /// Keeps only the functions that `wanted` accepts, and those that they call. It is given the
+    /// symbol and the demangled name.
+    pub fn select(mut self, wanted: impl Fn(&str, &str) -> bool + Send + Sync + 'static) -> Self {
+        self.filter = Some(Arc::new(wanted));
+        self
+    }
+
+    /// Also fills in the parts of a report that no finding needs, which takes longer.
+    pub fn detail(mut self, detail: bool) -> Self {
+        self.detail = detail;
+        self
+    }
+
+    pub(crate) fn check(&self) -> Result<(), Error> {
+        let mut shapes = self.launches.iter().filter_map(|(_, launch)| launch.block);
+        match shapes.find(|&shape| BlockShape::new(shape).is_none()) {
+            Some([x, y, z]) => Err(Error::Option(format!(
+                "no GPU can launch a block of {x}x{y}x{z} threads: a block has 1 to {} threads, \
+                 and at most {} along z",
+                BlockShape::MAX_THREADS,
+                BlockShape::MAX_Z
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    pub(crate) fn selects(&self, name: &Name<'_>) -> bool {
+        self.filter.as_ref().is_none_or(|wanted| wanted(name.symbol, &name.demangled))
+    }
+
+    pub(crate) fn launch_of(&self, name: &Name<'_>) -> LaunchOptions {
+        self.launches
+            .iter()
+            .filter(|(pattern, _)| pattern.matches(name.symbol, &name.demangled))
+            .fold(LaunchOptions::new(), |so_far, (_, launch)| so_far.overridden_by(launch))
+    }
+}
+
+impl fmt::Debug for Options {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Options")
+            .field("launches", &self.launches)
+            .field("arch", &self.arch)
+            .field("detail", &self.detail)
+            .finish_non_exhaustive()
+    }
+}

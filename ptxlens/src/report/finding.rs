@@ -1,0 +1,57 @@
+//! Something that a kernel's author may want to change.
+
+use serde::{Deserialize, Serialize};
+
+use super::SourcePosition;
+use crate::Rule;
+
+/// Ordered from the least severe.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Severity {
+    Note,
+    Warning,
+    /// Proved wrong. Never rests on a guessed block shape.
+    Error,
+}
+
+impl Severity {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Note => "note",
+            Self::Warning => "warning",
+            Self::Error => "error",
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Finding {
+    pub rule: Rule,
+    pub severity: Severity,
+    pub line: u32,
+    /// One line.
+    pub message: String,
+    /// The PTX at `line`.
+    pub code: String,
+    /// What to say under `code`. May be empty.
+    pub label: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source: Option<SourcePosition>,
+    /// The calls that `source` was inlined into, outermost last.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub inlined_at: Vec<SourcePosition>,
+    /// The lines of the other instructions that this finding stands for, such as unrolled copies.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub also_at: Vec<u32>,
+    pub notes: Vec<String>,
+    /// What to do about it.
+    pub help: String,
+    /// A rough count of the cycles that one block loses. It only ranks findings.
+    pub cost: u64,
+    /// A [`Policy`](crate::Policy) makes it fail the run.
+    #[serde(default, skip_serializing_if = "super::is_false")]
+    pub denied: bool,
+}

@@ -1,0 +1,166 @@
+//! Memory accesses and their costs.
+
+use serde::{Deserialize, Serialize};
+
+use super::SourcePosition;
+
+/// How far a figure can be trusted. No execution exceeds an exact figure or a bound.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Certainty {
+    /// Reached whenever run-time guards let all lanes through.
+    Exact,
+    /// The cost varies with run-time addresses.
+    Bound,
+    Unknown,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum AccessKind {
+    Load,
+    Store,
+    Atomic,
+    /// `ldmatrix`.
+    MatrixLoad,
+    /// `stmatrix`.
+    MatrixStore,
+    /// Either side of `cp.async`.
+    AsyncCopy,
+    /// `wmma`, `wgmma` and bulk copies, whose addresses do not follow from one address a lane.
+    Tile,
+}
+
+impl AccessKind {
+    /// A noun.
+    pub fn description(self) -> &'static str {
+        match self {
+            Self::Load => "load",
+            Self::Store => "store",
+            Self::Atomic => "atomic",
+            Self::MatrixLoad => "ldmatrix",
+            Self::MatrixStore => "stmatrix",
+            Self::AsyncCopy => "cp.async",
+            Self::Tile => "tile access",
+        }
+    }
+}
+
+/// How the addresses of a warp's lanes relate.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Pattern {
+    /// One address.
+    Broadcast,
+    /// No gaps.
+    Sequential,
+    /// Constant steps, in one dimension or several.
+    Strided,
+    /// Steps combined by XOR.
+    Swizzled,
+    /// Known, but none of the above.
+    Irregular,
+    /// The distances between lanes depend on run-time values.
+    DataDependent,
+}
+
+/// The run-time value that keeps a figure from being exact.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Blocker {
+    /// Of the instruction that gives the value.
+    pub line: u32,
+    pub description: String,
+    /// The kernel parameter that it is, counted from 0.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub parameter: Option<u32>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct SharedAccess {
+    pub line: u32,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source: Option<SourcePosition>,
+    pub kind: AccessKind,
+    /// Bytes for each lane.
+    pub width: u32,
+    /// `None` if it is not known, or not always the same.
+    pub array: Option<String>,
+    pub certainty: Certainty,
+    /// Of the instruction as written, for the worst warp in the worst iteration. 0 if no thread
+    /// gets here, and `None` if unknown.
+    pub wavefronts: Option<u32>,
+    /// What it would cost without conflicts.
+    pub ideal: u32,
+    /// `None` if no thread gets here, or the instruction hides its addresses.
+    pub pattern: Option<Pattern>,
+    /// Bytes between neighbouring lanes of a strided access.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stride: Option<i64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub blocked_by: Option<Box<Blocker>>,
+    /// On the first of several accesses that ptxas is expected to merge.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub merged: Option<Box<MergedAccess>>,
+    /// With [`Options::detail`](crate::Options::detail), the banks in which lanes conflict.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub banks: Vec<BankLoad>,
+}
+
+/// Adjacent scalar accesses that run as one wide instruction. Totals count this, not its parts.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct MergedAccess {
+    pub lines: Vec<u32>,
+    pub width: u32,
+    pub certainty: Certainty,
+    pub wavefronts: Option<u32>,
+    pub ideal: u32,
+}
+
+/// Lanes that are served together and need different words of one bank.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct BankLoad {
+    /// Counted from the bank of the array's first word.
+    pub bank: u32,
+    pub lanes: Vec<u32>,
+    /// The wavefronts that this bank needs.
+    pub words: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct GlobalAccess {
+    pub line: u32,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source: Option<SourcePosition>,
+    pub kind: AccessKind,
+    /// Bytes for each lane.
+    pub width: u32,
+    pub certainty: Certainty,
+    /// 32-byte sectors for one request of the worst warp. 0 if no thread gets here, and `None` if
+    /// unknown.
+    pub sectors: Option<u32>,
+    pub ideal: u32,
+    /// `ideal` as a percentage of `sectors`.
+    pub efficiency: Option<u32>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub blocked_by: Option<Box<Blocker>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct GenericAccess {
+    pub line: u32,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source: Option<SourcePosition>,
+    pub kind: AccessKind,
+    pub width: u32,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub blocked_by: Option<Box<Blocker>>,
+}

@@ -1,0 +1,179 @@
+//! What [`analyze`](crate::analyze) found. Serialised, these types are the JSON report.
+//!
+//! Every `line` is a 1-based line of the PTX.
+
+mod control;
+mod finding;
+mod memory;
+mod resources;
+
+pub use control::{
+    Branch, Divergence, DivergenceSource, Induction, LaneSplit, Loop, LoopKind, LoopShape, Region,
+    Uniformity,
+};
+pub use finding::{Finding, Severity};
+pub use memory::{
+    AccessKind, BankLoad, Blocker, Certainty, GenericAccess, GlobalAccess, MergedAccess, Pattern,
+    SharedAccess,
+};
+pub use resources::{LiveByClass, Occupancy, Registers, SharedMemory};
+use serde::{Deserialize, Serialize};
+
+/// The version of the JSON format that this release writes.
+pub const SCHEMA_VERSION: u32 = 1;
+
+/// The analysis of one or more PTX modules.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Report {
+    pub schema_version: u32,
+    pub modules: Vec<Module>,
+}
+
+impl Default for Report {
+    fn default() -> Self {
+        Self { schema_version: SCHEMA_VERSION, modules: Vec::new() }
+    }
+}
+
+impl Report {
+    /// Names the file that the modules came from.
+    pub fn with_path(mut self, path: &str) -> Self {
+        self.modules.iter_mut().for_each(|module| module.path = path.to_owned());
+        self
+    }
+
+    /// The functions of all modules.
+    pub fn functions(&self) -> impl Iterator<Item = &Function> {
+        self.modules.iter().flat_map(|module| &module.functions)
+    }
+
+    /// The findings of all functions.
+    pub fn findings(&self) -> impl Iterator<Item = &Finding> {
+        self.functions().flat_map(|function| &function.findings)
+    }
+}
+
+/// One PTX module.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Module {
+    /// Empty for text that came from no file.
+    pub path: String,
+    /// The module's `.target`.
+    pub target: String,
+    /// The GPU that was modelled: the nearest one, if ptxlens has no table for the one wanted.
+    pub arch: String,
+    /// The functions that have a body, in order.
+    pub functions: Vec<Function>,
+}
+
+/// A kernel or a device function. A device function's figures cover all of its callers.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Function {
+    pub name: String,
+    pub demangled: String,
+    pub kind: FunctionKind,
+    pub line: u32,
+    pub instructions: u32,
+    /// The shape for which the figures hold. For a device function, that of its first caller.
+    pub block: Block,
+    pub registers: Registers,
+    pub shared_memory: SharedMemory,
+    pub occupancy: Occupancy,
+    /// Wavefronts that one block is sure to lose to bank conflicts, called functions included. A
+    /// loop of unknown length counts as 10 iterations, and unknown accesses count as nothing.
+    pub excess_wavefronts: u64,
+    /// The work budget ran out, so some figures are bounds or unknown that could have been exact.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub budget_exhausted: bool,
+    pub loops: Vec<Loop>,
+    /// Every conditional branch.
+    pub branches: Vec<Branch>,
+    pub shared_accesses: Vec<SharedAccess>,
+    pub global_accesses: Vec<GlobalAccess>,
+    /// Accesses through a generic address whose space is not known. They may be shared or global,
+    /// and their cost is unknown.
+    pub generic_accesses: Vec<GenericAccess>,
+    /// The most severe first, then the most costly.
+    pub findings: Vec<Finding>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum FunctionKind {
+    Kernel,
+    Function,
+}
+
+/// The shape of a thread block.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Block {
+    pub shape: [u32; 3],
+    pub origin: BlockOrigin,
+}
+
+/// Where a block shape came from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum BlockOrigin {
+    /// The caller gave it.
+    Option,
+    /// `.reqntid`.
+    Directive,
+    /// From the code and `.maxntid`.
+    Inferred,
+    /// The code gives no clue, so a common shape stands in.
+    Assumed,
+}
+
+impl BlockOrigin {
+    /// Whether the kernel may really be launched with another shape.
+    pub fn is_guess(self) -> bool {
+        matches!(self, Self::Inferred | Self::Assumed)
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Option => "option",
+            Self::Directive => "directive",
+            Self::Inferred => "inferred",
+            Self::Assumed => "assumed",
+        }
+    }
+}
+
+impl std::fmt::Display for Block {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self.shape {
+            [x, 1, 1] => write!(f, "{x}"),
+            [x, y, 1] => write!(f, "{x}x{y}"),
+            [x, y, z] => write!(f, "{x}x{y}x{z}"),
+        }
+    }
+}
+
+/// A place in the source that the PTX was compiled from, as `.loc` gives it.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct SourcePosition {
+    pub file: String,
+    pub line: u32,
+    /// 1-based; 0 if the compiler gave none.
+    pub column: u32,
+}
+
+impl std::fmt::Display for SourcePosition {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}:{}", self.file, self.line)?;
+        if self.column == 0 { Ok(()) } else { write!(f, ":{}", self.column) }
+    }
+}
+
+fn is_false(flag: &bool) -> bool {
+    !flag
+}

@@ -1,0 +1,68 @@
+//! Registers, shared memory and occupancy.
+
+use serde::{Deserialize, Serialize};
+
+/// Counts are of 32-bit machine registers for one thread.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Registers {
+    /// The most that the PTX has live at once. A 64-bit value takes two, and predicates none.
+    pub peak_live: u32,
+    pub peak_line: u32,
+    pub peak_by_class: LiveByClass,
+    /// An estimate of what ptxas will allocate.
+    pub predicted: u32,
+    /// What ptxas did allocate, if it was run.
+    pub measured: Option<u32>,
+}
+
+/// The most values of each size that are live at once, each at its own peak.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct LiveByClass {
+    pub predicate: u32,
+    pub b16: u32,
+    pub b32: u32,
+    pub b64: u32,
+    pub b128: u32,
+}
+
+/// For one block.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct SharedMemory {
+    pub static_bytes: u64,
+    /// `None` if the kernel has a dynamic array whose size was not given. Occupancy then leaves
+    /// the array out, and is an upper bound.
+    pub dynamic_bytes: Option<u32>,
+}
+
+/// How much of a kernel fits on one SM. It is an estimate unless the registers were measured.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Occupancy {
+    /// 0 if the kernel cannot be launched.
+    pub blocks_per_sm: u32,
+    pub warps_per_sm: u32,
+    /// The most warps that this GPU's SM holds.
+    pub max_warps_per_sm: u32,
+    /// What has no room for another block: `warps`, `blocks`, `registers`, `shared` or `barriers`.
+    pub limiters: Vec<String>,
+}
+
+impl Occupancy {
+    #[doc(hidden)]
+    pub fn new(arch: &machine::Arch, needs: machine::Resources) -> Self {
+        let occupancy = arch.occupancy(needs);
+        let name = |limiter: &machine::Limiter| match limiter {
+            machine::Limiter::Shared => "shared".to_owned(),
+            other => other.to_string(),
+        };
+        Self {
+            blocks_per_sm: occupancy.blocks_per_sm,
+            warps_per_sm: occupancy.warps_per_sm,
+            max_warps_per_sm: arch.warps_per_sm,
+            limiters: occupancy.limiters.iter().map(name).collect(),
+        }
+    }
+}

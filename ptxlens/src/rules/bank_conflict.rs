@@ -1,0 +1,145 @@
+pub const PAGE: &str = "\
+Lanes of a warp need different words from one bank of shared memory.
+
+## Why it matters
+
+Shared memory has 32 banks of 4-byte words, and serves one word from each bank in a cycle (a
+wavefront). Lanes that need different words of one bank take turns. Lanes that need the same word do
+not conflict. Wide accesses are served in phases of 8 or 16 lanes, so their ideal is 4 or 2.
+
+## Example
+
+    __shared__ float tile[32][32];
+    float v = tile[threadIdx.x][threadIdx.y];   // a column: 32 words of one bank
+
+Make the rows 33 floats long, or index with `tile[x][y ^ x]`. `ptxlens rewrite` does the same to the
+PTX where it can prove that safe.
+
+## Severity
+
+A warning for a conflict that is sure to be paid. Where ptxas is expected to merge adjacent accesses,
+the figure is that of the merged instruction. A note if the conflict is mild (under 1.5 times the
+ideal over the whole block), or if the cost is unknown because addresses depend on run-time values;
+for a run-time stride, the note lists the values that conflict. `--param` fixes such a value.
+";
+
+mod strides;
+
+use machine::{BANK_BYTES, BANKS};
+use ptx_parser::{InstId, Space};
+use simt::{AccessFacts, Certainty, Costs, WarpAddresses};
+
+use super::draft::{Group, Groups};
+use super::{Rule, Subject, phrases};
+use crate::analysis::{accesses, pattern};
+use crate::report::{Finding, Pattern, Severity};
+
+/// Below this many times the ideal, over all warps and iterations, a conflict is only a note.
+const SERIOUS_RATIO: f64 = 1.5;
+/// Banks named in the picture.
+const MOST_BANKS: usize = 3;
+
+pub fn check(subject: &Subject<'_, '_>) -> Vec<Finding> {
+    let function = subject.function;
+    let (mut sure, mut unknown) = (Groups::new(), Groups::new());
+    for (key, facts) in function.facts.accesses.iter().filter(|(key, _)| key.space == Some(Space::Shared)) {
+        let Some(costs) = facts.effective() else { continue };
+        let inst = function.context.inst(key.inst);
+        if costs.worst.excess() > 0 {
+            let stride = facts.example.as_deref().and_then(pattern::stride_bytes);
+            let is_serious = costs.totals.actual >= SERIOUS_RATIO * costs.totals.ideal;
+            let alike = (facts.array, facts.access.kind.writes(), width(facts), costs.worst.actual, is_serious);
+            // A swizzle's first step differs from copy to copy.
+            let stride = stride.map(|stride| stride / i64::from(BANKS * BANK_BYTES));
+            sure.add((alike, stride), inst, costs.totals.excess(), (facts, costs, is_serious));
+        } else if costs.certainty() == Certainty::Unknown {
+            let culprit = function.culprit(inst, facts);
+            let stride = culprit.filter(|culprit| culprit.is_stride).map(|culprit| culprit.inst.id);
+            unknown.add((facts.array, stride), inst, costs.totals.executions, facts);
+        }
+    }
+    let mut findings = sure.findings(|group| conflict(subject, group));
+    let trials = strides::Trials::new(function);
+    findings.extend(unknown.findings(|group| unknown_cost(subject, group, &trials)));
+    findings
+}
+
+fn width(facts: &AccessFacts) -> u32 {
+    facts.merged.as_ref().map_or(facts.access.width_bytes, |merged| merged.0.width_bytes)
+}
+
+fn target(subject: &Subject<'_, '_>, facts: &AccessFacts) -> String {
+    let name = facts.array.and_then(|array| subject.function.array_name(array));
+    name.map_or_else(|| "shared memory".to_owned(), |name| format!("`{name}`"))
+}
+
+fn conflict(subject: &Subject<'_, '_>, group: &Group<'_, (&AccessFacts, &Costs, bool)>) -> Finding {
+    let (facts, costs, is_serious) = group.detail;
+    let (worst, width) = (costs.worst, width(facts));
+    let severity = if is_serious { Severity::Warning } else { Severity::Note };
+    let ways = worst.actual.div_ceil(worst.ideal.max(1));
+    let kind = accesses::kind(facts.access).description();
+    let at_least = if costs.certainty() == Certainty::Exact { "" } else { "at least " };
+    let message = format!("{ways}-way bank conflict in a {kind} of {}", target(subject, facts));
+    let merged = facts.merged.as_ref().map(|merged| {
+        let line = |&id: &InstId| subject.function.context.inst(id).line();
+        let lines = phrases::numbers(merged.0.members.iter().map(line));
+        format!("ptxas is expected to merge lines {lines} into one {width}-byte access; the figure is for that")
+    });
+    let example = facts.example.as_deref().filter(|_| !facts.data_dependent);
+    subject
+        .finding(Rule::BankConflict, severity, group.inst, message)
+        .label(format!("{at_least}{} wavefronts where {} would do", worst.actual, worst.ideal))
+        .note(merged)
+        .note(example.and_then(|warp| picture(warp, facts)))
+        .note(format!("each block loses about {:.0} wavefronts here", group.cost))
+        .resting_on_shape(subject)
+        .help(advice(example, width))
+}
+
+fn picture(warp: &WarpAddresses, facts: &AccessFacts) -> Option<String> {
+    let loads = pattern::conflicts(warp, simt::shared_op(facts.access.kind), width(facts));
+    let mut lines = vec![match (pattern::classify(warp, width(facts)), pattern::stride_bytes(warp)?) {
+        (Pattern::Strided, stride) => format!("lanes are {stride} bytes apart; in warp {}:", warp.warp),
+        _ => format!("in warp {}:", warp.warp),
+    }];
+    lines.extend(loads.iter().take(MOST_BANKS).map(|load| {
+        let lanes = phrases::numbers(load.lanes.iter().copied());
+        format!("bank {:>2} {:#<words$} lanes {lanes}", load.bank, "", words = load.words as usize)
+    }));
+    lines.extend((loads.len() > MOST_BANKS).then(|| format!("and {} more like these", loads.len() - MOST_BANKS)));
+    (!loads.is_empty()).then(|| lines.join("\n"))
+}
+
+fn advice(example: Option<&WarpAddresses>, width_bytes: u32) -> String {
+    let unit = i64::from(width_bytes.max(BANK_BYTES));
+    let stride = example.and_then(pattern::stride_bytes).map(i64::abs);
+    let source = match stride.filter(|stride| stride % (2 * unit) == 0) {
+        Some(stride) if stride >= 8 * unit => format!("pad rows from {stride} to {} bytes", stride + unit),
+        Some(_) => "let neighbouring lanes use neighbouring elements".to_owned(),
+        None => "pad or swizzle the array".to_owned(),
+    };
+    format!("{source}, or let `ptxlens rewrite` choose a layout")
+}
+
+fn unknown_cost(subject: &Subject<'_, '_>, group: &Group<'_, &AccessFacts>, trials: &strides::Trials<'_, '_>) -> Finding {
+    let (facts, culprit) = (group.detail, subject.function.culprit(group.inst, group.detail));
+    let message = format!("the cost of accessing {} is unknown", target(subject, facts));
+    let finding = subject.finding(Rule::BankConflict, Severity::Note, group.inst, message);
+    let Some(culprit) = culprit.filter(|_| facts.data_dependent) else {
+        let row = subject.row.shared_accesses.iter().find(|row| row.line == group.inst.line());
+        let blocker = row.and_then(|row| row.blocked_by.as_ref());
+        return finding
+            .label(blocker.map_or_else(String::new, |blocker| format!("it depends on {}", blocker.description)))
+            .help("measure it on your data with `ptxlens run`");
+    };
+    let role = if culprit.is_stride { "the stride between lanes" } else { "the address" };
+    let label = format!("{role} depends on {} (line {})", culprit.description(), culprit.inst.line());
+    match culprit.parameter {
+        Some(index) => finding
+            .label(label)
+            .note(trials.conflicting_values(index, group.inst.id))
+            .help(format!("give its value with `--param {index}=VALUE`")),
+        None => finding.label(label).help("measure it on your data with `ptxlens run`"),
+    }
+}

@@ -1,0 +1,140 @@
+//! Builds findings, and gathers the instructions that one finding stands for.
+
+use std::hash::Hash;
+
+use ptx_parser::{Inst, Span};
+use rustc_hash::FxHashMap;
+
+use super::{Rule, Subject};
+use crate::report::{Finding, Severity};
+
+/// Names can make an instruction or a header thousands of bytes long.
+const LONGEST_CODE: usize = 160;
+
+impl Subject<'_, '_> {
+    /// A finding about an instruction.
+    pub fn finding(
+        &self,
+        rule: Rule,
+        severity: Severity,
+        inst: Inst<'_>,
+        message: String,
+    ) -> Finding {
+        let mut sources = self.function.sources(inst);
+        Finding {
+            source: sources.next(),
+            inlined_at: sources.collect(),
+            ..self.finding_at(rule, severity, inst.line(), inst.span(), message)
+        }
+    }
+
+    /// A finding about any text, such as the function's name.
+    pub fn finding_at(
+        &self,
+        rule: Rule,
+        severity: Severity,
+        line: u32,
+        span: Span,
+        message: String,
+    ) -> Finding {
+        let text = self.function.context.module.snippet(span);
+        let mut code = text.split_ascii_whitespace().collect::<Vec<_>>().join(" ");
+        if let Some((end, _)) = code.char_indices().nth(LONGEST_CODE) {
+            code.replace_range(end.., "…");
+        }
+        Finding {
+            rule,
+            severity,
+            line,
+            message,
+            code,
+            label: String::new(),
+            source: None,
+            inlined_at: Vec::new(),
+            also_at: Vec::new(),
+            notes: Vec::new(),
+            help: String::new(),
+            cost: 0,
+            denied: false,
+        }
+    }
+
+    /// For a fault that shows at the reported block shape: an error only if that is no guess.
+    pub fn error_if_shape_is_known(&self) -> Severity {
+        if self.row.block.origin.is_guess() { Severity::Warning } else { Severity::Error }
+    }
+}
+
+impl Finding {
+    pub(super) fn label(mut self, label: impl Into<String>) -> Self {
+        self.label = label.into();
+        self
+    }
+
+    pub(super) fn note(mut self, note: impl Into<Option<String>>) -> Self {
+        self.notes.extend(note.into());
+        self
+    }
+
+    pub(super) fn help(mut self, help: impl Into<String>) -> Self {
+        self.help = help.into();
+        self
+    }
+
+    pub(super) fn cost(mut self, cycles: f64) -> Self {
+        self.cost = cycles.round() as u64;
+        self
+    }
+
+    /// Says so if the block shape behind the finding is a guess.
+    pub(super) fn resting_on_shape(self, subject: &Subject<'_, '_>) -> Self {
+        let block = subject.row.block;
+        self.note(block.origin.is_guess().then(|| {
+            format!(
+                "the block shape {block} is {}; give the real one with --block",
+                block.origin.name()
+            )
+        }))
+    }
+
+    /// Makes the finding stand for a whole group.
+    pub(super) fn for_group<T>(mut self, group: &Group<'_, T>) -> Self {
+        self.also_at = group.lines.iter().copied().filter(|&line| line != self.line).collect();
+        self.cost(group.cost)
+    }
+}
+
+/// Instructions with the same fault, such as the copies that unrolling makes.
+pub struct Group<'a, T> {
+    /// The first.
+    pub inst: Inst<'a>,
+    /// What the rule noted of the first.
+    pub detail: T,
+    pub lines: Vec<u32>,
+    pub cost: f64,
+}
+
+pub struct Groups<'a, K, T> {
+    index: FxHashMap<K, usize>,
+    groups: Vec<Group<'a, T>>,
+}
+
+impl<'a, K: Hash + Eq, T> Groups<'a, K, T> {
+    pub fn new() -> Self {
+        Self { index: FxHashMap::default(), groups: Vec::new() }
+    }
+
+    pub fn add(&mut self, key: K, inst: Inst<'a>, cost: f64, detail: T) {
+        let index = *self.index.entry(key).or_insert(self.groups.len());
+        if index == self.groups.len() {
+            self.groups.push(Group { inst, detail, lines: Vec::new(), cost: 0.0 });
+        }
+        self.groups[index].lines.push(inst.line());
+        self.groups[index].cost += cost;
+    }
+
+    /// One finding for each group, in the order of their first instructions.
+    pub fn findings(self, finding: impl Fn(&Group<'a, T>) -> Finding) -> Vec<Finding> {
+        self.groups.iter().map(|group| finding(group).for_group(group)).collect()
+    }
+}

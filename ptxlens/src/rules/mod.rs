@@ -1,0 +1,111 @@
+//! The rules. Each is one file that starts with its page for `ptxlens explain`.
+
+mod control;
+mod draft;
+mod phrases;
+mod skips;
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use crate::Error;
+use crate::analysis::Examined;
+use crate::report::{self, Finding};
+
+macro_rules! rules {
+    ($($variant:ident $module:ident $name:literal,)+) => {
+        $(mod $module;)+
+
+        /// A kind of finding.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+        #[non_exhaustive]
+        pub enum Rule {
+            $(#[doc = concat!("`", $name, "`")] #[serde(rename = $name)] $variant,)+
+        }
+
+        impl Rule {
+            pub const ALL: &[Self] = &[$(Self::$variant,)+];
+
+            /// As it is written on the command line.
+            pub fn name(self) -> &'static str {
+                match self { $(Self::$variant => $name,)+ }
+            }
+
+            /// What the rule finds, why that matters and what to do, in Markdown. The first line
+            /// is a summary.
+            pub fn explanation(self) -> &'static str {
+                match self { $(Self::$variant => $module::PAGE,)+ }
+            }
+
+            fn check(self, subject: &Subject<'_, '_>) -> Vec<Finding> {
+                match self { $(Self::$variant => $module::check(subject),)+ }
+            }
+        }
+    };
+}
+
+rules! {
+    DivergentBarrier divergent_barrier "divergent-barrier",
+    WarpMask warp_mask "warp-mask",
+    MisalignedAccess misaligned_access "misaligned-access",
+    WrongAddressSpace wrong_address_space "wrong-address-space",
+
+    BankConflict bank_conflict "bank-conflict",
+    UncoalescedAccess uncoalesced_access "uncoalesced-access",
+    GenericAccess generic_access "generic-access",
+    LocalMemory local_memory "local-memory",
+
+    DivergentBranch divergent_branch "divergent-branch",
+    Fp64Promotion fp64_promotion "fp64-promotion",
+    UnknownInstruction unknown_instruction "unknown-instruction",
+}
+
+impl Rule {
+    /// One sentence.
+    pub fn summary(self) -> &'static str {
+        self.explanation().lines().next().unwrap_or_default()
+    }
+}
+
+impl fmt::Display for Rule {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+impl FromStr for Rule {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self, Error> {
+        Self::ALL.iter().copied().find(|rule| rule.name() == name).ok_or_else(|| {
+            let names: Vec<_> = Self::ALL.iter().map(|rule| rule.name()).collect();
+            Error::Option(format!("there is no rule `{name}`; the rules are {}", names.join(", ")))
+        })
+    }
+}
+
+/// What a rule looks at.
+struct Subject<'s, 'a> {
+    function: &'s Examined<'a>,
+    /// The function's rows, still without findings.
+    row: &'s report::Function,
+    control: std::cell::OnceCell<control::Conditions>,
+}
+
+impl Subject<'_, '_> {
+    fn conditions(&self, inst: ptx_parser::Inst<'_>) -> control::Condition {
+        self.control.get_or_init(|| control::Conditions::new(self.function)).of(self.function, inst)
+    }
+}
+
+pub(crate) fn check(function: &Examined<'_>, row: &report::Function) -> Vec<Finding> {
+    if function.name.is_vendor_code() {
+        return Vec::new();
+    }
+    let subject = Subject { function, row, control: Default::default() };
+    let mut findings: Vec<_> = Rule::ALL.iter().flat_map(|rule| rule.check(&subject)).collect();
+    findings.sort_by_key(|found| (std::cmp::Reverse((found.severity, found.cost)), found.line));
+    findings
+}
