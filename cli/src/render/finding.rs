@@ -34,7 +34,10 @@ pub fn drawn(finding: &Finding, overview: &Overview, similar: usize) -> String {
         finding.notes.iter().map(|note| note.lines().map(printable).collect::<Vec<_>>().join("\n")),
     );
     notes.extend((similar > 0).then(|| {
-        format!("{} like this in instances of the same function", count(similar, "more finding"))
+        format!(
+            "{} like this in this function or its other instances",
+            count(similar, "more finding")
+        )
     }));
     notes.extend(finding.denied.then(|| "this is denied".to_owned()));
 

@@ -6,7 +6,7 @@ use std::hash::Hash;
 use std::sync::Arc;
 
 use ptxlens::internal::template_name;
-use ptxlens::report::{Certainty, Finding, Function, Module, Severity};
+use ptxlens::report::{Certainty, Finding, Function, Module};
 
 /// A cost against its ideal.
 #[derive(Clone, Copy)]
@@ -50,7 +50,8 @@ pub struct Overview {
     /// Without its functions.
     pub module: Arc<Module>,
     pub function: Function,
-    pub template: String,
+    /// What the instances of a template share. Other functions each have their own.
+    pub family: String,
     pub shared: Accesses,
     pub global: Accesses,
     pub generic: usize,
@@ -76,9 +77,10 @@ impl Overview {
         let global = std::mem::take(&mut function.global_accesses);
         let branches = std::mem::take(&mut function.branches);
         function.loops = Vec::new();
+        let template = Some(template_name(&function.demangled)).filter(|name| name.contains('<'));
         Self {
+            family: template.unwrap_or_else(|| format!("{}:{}", module.path, function.line)),
             module,
-            template: template_name(&function.demangled),
             shared: Accesses::of(issued),
             global: Accesses::of(global.iter().map(|row| (row.certainty, row.sectors, row.ideal))),
             generic: std::mem::take(&mut function.generic_accesses).len(),
@@ -95,8 +97,8 @@ impl Overview {
 }
 
 /// Denied findings come first, since they are why a run fails.
-pub fn badness(finding: &Finding) -> (bool, Severity, u64) {
-    (finding.denied, finding.severity, finding.cost)
+pub fn badness(finding: &Finding) -> impl Ord + use<> {
+    (finding.denied, finding.rank())
 }
 
 /// The first item with each key, and how many more there are. The order is kept.

@@ -94,7 +94,7 @@ impl Text {
         ranked.sort_by_key(|overview| overview.rank());
         let mut rows: Vec<_> = ranked.iter().map(|&overview| (overview, 0)).collect();
         if !self.all && rows.len() > MOST_ROWS {
-            rows = representatives(ranked, |overview| overview.template.clone());
+            rows = representatives(ranked, |overview| overview.family.clone());
         }
         let hidden = rows.split_off(if self.all { rows.len() } else { rows.len().min(MOST_ROWS) });
         writeln!(out, "{}", table::table(&rows))?;
@@ -117,10 +117,10 @@ impl Text {
         let groups = match self.all || total <= MOST_DRAWN {
             true => ranked.into_iter().map(|one| (one, 0)).collect(),
             false => {
-                // The findings of a lone function are all different, so they are not grouped.
+                // A lone kernel has no instances, and room for each of its findings.
                 let line = |line| if self.kernels() == 1 { line } else { 0 };
                 representatives(ranked, |(found, overview)| {
-                    (&overview.template, found.rule, found.severity, line(found.line))
+                    (&overview.family, found.rule, found.severity, line(found.line))
                 })
             }
         };

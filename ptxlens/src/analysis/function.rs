@@ -1,6 +1,7 @@
 //! One function with its facts: what the report's rows and the rules are made from.
 
 use std::cell::{OnceCell, RefCell};
+use std::collections::hash_map::Entry;
 
 use liveness::PressureCurve;
 use ptx_parser::{FunctionKind, Inst, InstId};
@@ -23,7 +24,7 @@ pub struct Examined<'a> {
     excess_wavefronts: f64,
     pressure: OnceCell<PressureCurve>,
     chains: OnceCell<Chains>,
-    array_names: RefCell<FxHashMap<ArrayId, String>>,
+    pub(super) array_names: RefCell<FxHashMap<ArrayId, String>>,
 }
 
 impl<'a> Examined<'a> {
@@ -126,10 +127,13 @@ impl<'a> Examined<'a> {
         }
     }
 
-    /// The variable's name in the source. `None` for a variable of a calling kernel.
+    /// The variable's name in the source.
     pub fn array_name(&self, array: ArrayId) -> Option<String> {
-        let owner = array.owner.map_or(Some(self.context), |owner| self.context_of(owner))?;
-        let name = || array_name(owner.variable(array.variable).name);
-        Some(self.array_names.borrow_mut().entry(array).or_insert_with(name).clone())
+        let mut names = self.array_names.borrow_mut();
+        if let Entry::Vacant(entry) = names.entry(array) {
+            let owner = array.owner.map_or(Some(self.context), |owner| self.context_of(owner))?;
+            entry.insert(array_name(owner.variable(array.variable).name));
+        }
+        names.get(&array).cloned()
     }
 }

@@ -14,10 +14,11 @@ use std::collections::BTreeMap;
 pub use function::Examined;
 use machine::{Arch, BlockShape};
 use ptx_parser::{FuncId, FunctionKind, Module, ParseError, Space};
-use simt::{Detail, Facts, Launch, Program, ShapeOrigin};
+use rustc_hash::FxHashMap;
+use simt::{ArrayId, Detail, Facts, Launch, Program, ShapeOrigin};
 use ssa::Context;
 
-use crate::names::Name;
+use crate::names::{Name, array_name};
 use crate::report::{self, BlockOrigin, Report};
 use crate::{Error, Options, parallel};
 
@@ -53,7 +54,11 @@ pub struct Analysis<'m> {
 struct Called {
     setting: Setting,
     facts: Facts,
+    /// The arrays of calling kernels that it touches. The kernels themselves are gone by then.
+    array_names: ArrayNames,
 }
+
+type ArrayNames = FxHashMap<ArrayId, String>;
 
 impl<'m> Analysis<'m> {
     pub fn new(module: &'m Module<'m>, options: &'m Options) -> Result<Self, Error> {
@@ -105,15 +110,24 @@ impl<'m> Analysis<'m> {
             let excess = facts.values().map(excess_wavefronts).sum();
             let own = facts.remove(&id).unwrap_or_default();
             let result = visit(&Examined::new(self, &context, name, &setting, &own, excess));
-            Ok(Some((id, result, setting, facts)))
+            let passed = facts.values().flat_map(|callee| callee.accesses.values());
+            let passed =
+                passed.filter_map(|access| access.array).filter(|array| array.owner == Some(id));
+            let mut names = ArrayNames::default();
+            for array in passed {
+                names
+                    .entry(array)
+                    .or_insert_with(|| array_name(context.variable(array.variable).name));
+            }
+            Ok(Some((id, result, setting, facts, names)))
         };
         let mut results = Vec::new();
         let mut called = BTreeMap::new();
         for visited in parallel::map(&kernels, visit_kernel) {
             let visited = visited.map_err(|error| Error::syntax(module.text, error))?;
-            if let Some((id, result, setting, callees)) = visited {
+            if let Some((id, result, setting, callees, names)) = visited {
                 results.push((id, result));
-                record(&mut called, &setting, callees);
+                record(&mut called, &setting, callees, &names);
             }
         }
 
@@ -128,16 +142,16 @@ impl<'m> Analysis<'m> {
                 None => continue,
             };
             let facts = simt::analyze(&self.program, context, &setting.launch, detail);
-            record(&mut called, &setting, facts);
+            record(&mut called, &setting, facts, &ArrayNames::default());
         }
         let visit_device = |&id: &FuncId| {
             let (context, called) = (self.program.device_function(id)?, called.get(&id)?);
             let (name, excess) =
                 (Name::new(context.function().name), excess_wavefronts(&called.facts));
-            Some((
-                id,
-                visit(&Examined::new(self, context, name, &called.setting, &called.facts, excess)),
-            ))
+            let examined =
+                Examined::new(self, context, name, &called.setting, &called.facts, excess);
+            examined.array_names.replace(called.array_names.clone());
+            Some((id, visit(&examined)))
         };
         results.extend(parallel::map(&devices, visit_device).into_iter().flatten());
         results.sort_by_key(|&(id, _)| module.functions[id].span.start);
@@ -149,16 +163,20 @@ fn record(
     called: &mut BTreeMap<FuncId, Called>,
     setting: &Setting,
     found: BTreeMap<FuncId, Facts>,
+    names: &ArrayNames,
 ) {
     for (id, facts) in found {
-        let entry = called
-            .entry(id)
-            .or_insert_with(|| Called { setting: setting.clone(), facts: Facts::default() });
+        let entry = called.entry(id).or_insert_with(|| Called {
+            setting: setting.clone(),
+            facts: Facts::default(),
+            array_names: ArrayNames::default(),
+        });
         // Whatever one caller's guessed shape shows is a guess for the whole function.
         if setting.origin.is_guess() && !entry.setting.origin.is_guess() {
             entry.setting = setting.clone();
         }
         entry.facts.absorb(facts);
+        entry.array_names.extend(names.clone());
     }
 }
 

@@ -55,3 +55,11 @@ pub struct Finding {
     #[serde(default, skip_serializing_if = "super::is_false")]
     pub denied: bool,
 }
+
+impl Finding {
+    /// Greater for a finding that matters more: by severity, then wrong results before slow ones,
+    /// then by cost.
+    pub fn rank(&self) -> impl Ord + use<> {
+        (self.severity, self.rule.is_about_correctness(), self.cost)
+    }
+}

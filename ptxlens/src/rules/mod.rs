@@ -46,6 +46,7 @@ macro_rules! rules {
     };
 }
 
+// The rules about correctness come first.
 rules! {
     DivergentBarrier divergent_barrier "divergent-barrier",
     WarpMask warp_mask "warp-mask",
@@ -63,6 +64,11 @@ rules! {
 }
 
 impl Rule {
+    /// Whether the rule is about wrong results or failed launches, not about speed.
+    pub fn is_about_correctness(self) -> bool {
+        self < Self::BankConflict
+    }
+
     /// One sentence.
     pub fn summary(self) -> &'static str {
         self.explanation().lines().next().unwrap_or_default()
@@ -106,6 +112,6 @@ pub(crate) fn check(function: &Examined<'_>, row: &report::Function) -> Vec<Find
     }
     let subject = Subject { function, row, control: Default::default() };
     let mut findings: Vec<_> = Rule::ALL.iter().flat_map(|rule| rule.check(&subject)).collect();
-    findings.sort_by_key(|found| (std::cmp::Reverse((found.severity, found.cost)), found.line));
+    findings.sort_by_key(|found| (std::cmp::Reverse(found.rank()), found.line));
     findings
 }
