@@ -4,6 +4,7 @@ pub mod claims;
 pub mod corpus;
 pub mod generator;
 pub mod mutants;
+pub mod rewriting;
 pub mod tangle;
 
 use emulator::Program;

@@ -1,0 +1,96 @@
+//! Edits to declarations: an array's size, alignment and scope, and a kernel's block shape.
+
+use machine::BlockShape;
+use ptx_parser::{Function, Module, Span};
+use ssa::Context;
+
+use super::array::Array;
+use crate::edit::{Edits, line_end};
+
+/// Whether inserted code can name an array.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Visibility<'m> {
+    Named(&'m str),
+    /// Once its declaration stands before the function.
+    AfterMoving,
+    Hidden,
+}
+
+/// At byte `offset` of a function.
+pub fn visibility<'m>(context: &Context<'m>, array: &Array<'m>, offset: u32) -> Visibility<'m> {
+    let (module, body) = (context.module, &context.body);
+    let is_in_sight = |id, variable: &ptx_parser::Variable<'_>| {
+        !variable.scoped && variable.declaration.end <= offset && !body.hidden.contains(&id)
+    };
+    if array.is_dynamic() {
+        let names = body.named_variables().into_iter().chain(module.variables.indices());
+        let mut names = names.map(|id| (id, module.variable(body, id)));
+        let found =
+            names.find(|&(id, variable)| variable.is_dynamic_shared() && is_in_sight(id, variable));
+        return found.map_or(Visibility::Hidden, |(_, variable)| Visibility::Named(variable.name));
+    }
+    let variable = &array.variable;
+    let is_in_scope = array.id.owner.is_none_or(|owner| owner == context.id());
+    if is_in_scope && is_in_sight(array.id.variable, variable) {
+        return Visibility::Named(variable.name);
+    }
+    let text = &module.text[context.function().span.range()];
+    let is_taken = memchr::memmem::find(text, variable.name.as_bytes()).is_some()
+        || array.id.owner.is_some()
+            && (module.variables.iter().any(|other| other.name == variable.name)
+                || module.functions.iter().any(|other| other.name == variable.name));
+    if variable.scoped || is_taken || !array.is_declared_alone(module) {
+        Visibility::Hidden
+    } else {
+        Visibility::AfterMoving
+    }
+}
+
+/// What a static array's declaration is to say.
+pub struct Declaration {
+    pub bytes: u64,
+    pub alignment: u32,
+    /// Where in the module it is to stand, if not where it does.
+    pub moved_to: Option<u32>,
+}
+
+pub fn redeclare(module: &Module<'_>, array: &Array<'_>, new: &Declaration, edits: &mut Edits) {
+    let variable = &array.variable;
+    let declarator = match variable.bytes == Some(new.bytes) {
+        true => module.snippet(variable.declarator).into_owned(),
+        false => {
+            format!("{}[{}]", variable.name, new.bytes.div_ceil(variable.element_bytes.into()))
+        }
+    };
+    if new.moved_to.is_none() && new.alignment == variable.alignment {
+        return edits.replace(variable.declarator, declarator);
+    }
+    let vector = match variable.element_bytes / variable.ty.bytes() {
+        1 => String::new(),
+        elements => format!(" .v{elements}"),
+    };
+    let statement =
+        format!(".shared .align {}{vector} .{} {declarator};", new.alignment, variable.ty.name());
+    match new.moved_to {
+        Some(offset) => {
+            edits.remove_statement(module.text, variable.declaration);
+            edits.insert(offset, statement + line_end(module.text, offset));
+        }
+        None => edits.replace(variable.declaration, statement),
+    }
+}
+
+/// Makes any other launch fail. ptxas refuses `.reqntid` beside `.maxntid`, so it replaces that.
+pub fn pin(module: &Module<'_>, kernel: &Function<'_>, shape: BlockShape, edits: &mut Edits) {
+    let [x, y, z] = shape.extents();
+    let directive = format!(".reqntid {x}, {y}, {z}");
+    let Span { start, .. } = kernel.body.expect("a root has a body");
+    match kernel.tuning.max_threads_span {
+        Some(span) => edits.replace(span, directive),
+        None => {
+            let space =
+                if module.text[start as usize - 1].is_ascii_whitespace() { "" } else { " " };
+            edits.insert(start, format!("{space}{directive}{}", line_end(module.text, start)));
+        }
+    }
+}

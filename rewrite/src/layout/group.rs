@@ -1,0 +1,237 @@
+//! Joins what the roots see. An array has one layout under all of them, and arrays that one
+//! instruction can reach have the same layout.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use ptx_parser::{Access, FuncId, ParseError, VarId};
+use rustc_hash::FxHashMap;
+use simt::{Site, Totals};
+
+use super::array::{Array, Key, in_initializers};
+use super::survey::Survey;
+use crate::pipeline::Input;
+use crate::{Place, Reason, Refusal};
+
+pub struct Member<'s> {
+    pub array: &'s Array<'s>,
+    /// The surveys that name it.
+    pub roots: Vec<usize>,
+    pub wavefronts: Totals,
+    /// Another array of the module has the same name.
+    pub has_namesake: bool,
+}
+
+/// An access to a group.
+pub struct GroupAccess {
+    pub access: Access,
+    /// The members that it may reach. Dynamic memory is listed once.
+    pub members: BTreeSet<usize>,
+}
+
+#[derive(Default)]
+pub struct Group<'s> {
+    pub members: Vec<Member<'s>>,
+    pub roots: BTreeSet<usize>,
+    pub accesses: BTreeMap<Site, GroupAccess>,
+    pub refusal: Option<Refusal>,
+}
+
+/// Disjoint sets of small numbers.
+struct Sets(Vec<usize>);
+
+impl Sets {
+    fn new(count: usize) -> Self {
+        Self((0..count).collect())
+    }
+
+    fn find(&mut self, mut item: usize) -> usize {
+        while self.0[item] != item {
+            self.0[item] = self.0[self.0[item]];
+            item = self.0[item];
+        }
+        item
+    }
+
+    fn join(&mut self, a: usize, b: usize) {
+        let (a, b) = (self.find(a), self.find(b));
+        self.0[a.max(b)] = a.min(b);
+    }
+}
+
+/// One access, as all the roots see it.
+struct Sighting {
+    access: Access,
+    arrays: BTreeSet<usize>,
+    roots: Vec<usize>,
+}
+
+/// The groups that have a bank conflict.
+pub fn conflicted<'s>(
+    input: &Input<'_>,
+    surveys: &'s [Survey<'s>],
+) -> Result<Vec<Group<'s>>, ParseError> {
+    let (members, number_of) = members(surveys);
+    let mut sightings = BTreeMap::<Site, Sighting>::new();
+    let mut roots_over = FxHashMap::<FuncId, usize>::default();
+    for (root, survey) in surveys.iter().enumerate() {
+        survey.functions.iter().for_each(|&function| *roots_over.entry(function).or_default() += 1);
+        for reach in &survey.provenance.reaches {
+            let unseen =
+                || Sighting { access: reach.access, arrays: BTreeSet::new(), roots: Vec::new() };
+            let sighting = sightings.entry(reach.site).or_insert_with(unseen);
+            sighting
+                .arrays
+                .extend(reach.targets.iter().map(|index| number_of[&survey.arrays[index].key]));
+            sighting.roots.push(root);
+        }
+    }
+    let mut sets = Sets::new(members.len());
+    for Sighting { arrays, .. } in sightings.values() {
+        arrays.iter().zip(arrays.iter().skip(1)).for_each(|(&a, &b)| sets.join(a, b));
+    }
+
+    let mut groups = BTreeMap::<usize, Group<'s>>::new();
+    let mut index_in_group = Vec::new();
+    for (number, member) in members.into_iter().enumerate() {
+        let group = groups.entry(sets.find(number)).or_default();
+        group.roots.extend(&member.roots);
+        index_in_group.push(group.members.len());
+        group.members.push(member);
+    }
+    groups.retain(|_, group| group.members.iter().any(|member| member.wavefronts.excess() > 0.0));
+    for (site, sighting) in sightings {
+        let first = *sighting.arrays.first().expect("an access has a target");
+        let Some(group) = groups.get_mut(&sets.find(first)) else { continue };
+        let mut members: BTreeSet<_> =
+            sighting.arrays.iter().map(|&number| index_in_group[number]).collect();
+        let dynamic =
+            members.iter().filter(|&&member| group.members[member].array.is_dynamic()).count();
+        // Naming an array that a kernel did not use would add it to the kernel's shared memory.
+        let all_name = |&member: &usize| {
+            sighting
+                .roots
+                .iter()
+                .all(|root| group.members[member].roots.binary_search(root).is_ok())
+        };
+        let is_consistent = sighting.roots.len() == roots_over[&site.function]
+            && (dynamic == members.len() || dynamic == 0 && members.iter().all(all_name));
+        if !is_consistent && group.refusal.is_none() {
+            let function = input.module.functions[site.function].name;
+            let span = input.module.parse_body(site.function)?.inst(site.inst).span();
+            group.refuse(Refusal {
+                reason: Reason::MixedPointer,
+                place: Place::new(input.module, Some(function), span),
+            });
+        }
+        if dynamic > 0 {
+            members = members.into_iter().take(1).collect();
+        }
+        group.accesses.insert(site, GroupAccess { access: sighting.access, members });
+    }
+    let held = in_initializers(input.module);
+    groups.values_mut().for_each(|group| group.find_obstacles(input, surveys, &held));
+    Ok(groups.into_values().collect())
+}
+
+/// Every array once, and the number of each.
+fn members<'s>(surveys: &'s [Survey<'s>]) -> (Vec<Member<'s>>, FxHashMap<Key, usize>) {
+    let (mut members, mut number_of) = (Vec::new(), FxHashMap::default());
+    let mut uses_of_name = FxHashMap::<&str, usize>::default();
+    for (root, survey) in surveys.iter().enumerate() {
+        for (array, &wavefronts) in survey.arrays.iter().zip(&survey.wavefronts) {
+            let number = *number_of.entry(array.key).or_insert_with(|| {
+                *uses_of_name.entry(array.variable.name).or_default() += 1;
+                members.push(Member {
+                    array,
+                    roots: Vec::new(),
+                    wavefronts: Totals::default(),
+                    has_namesake: false,
+                });
+                members.len() - 1
+            });
+            members[number].roots.push(root);
+            members[number].wavefronts.add(wavefronts);
+        }
+    }
+    members
+        .iter_mut()
+        .for_each(|member| member.has_namesake = uses_of_name[member.array.variable.name] > 1);
+    (members, number_of)
+}
+
+impl Group<'_> {
+    pub fn is_dynamic(&self) -> bool {
+        self.members[0].array.is_dynamic()
+    }
+
+    pub fn has(&self, key: Key) -> bool {
+        self.members.iter().any(|member| member.array.key == key)
+    }
+
+    pub fn excess(&self) -> f64 {
+        self.members.iter().map(|member| member.wavefronts.excess()).sum()
+    }
+
+    fn refuse(&mut self, refusal: Refusal) {
+        if self.refusal.as_ref().is_none_or(|earlier| refusal.reason < earlier.reason) {
+            self.refusal = Some(refusal);
+        }
+    }
+
+    fn find_obstacles(
+        &mut self,
+        input: &Input<'_>,
+        surveys: &[Survey<'_>],
+        held: &[(VarId, ptx_parser::Span)],
+    ) {
+        let module = input.module;
+        let mut found = Vec::new();
+        for Member { array, roots, .. } in &self.members {
+            let mut reasons = BTreeSet::new();
+            for survey in roots.iter().map(|&root| &surveys[root]) {
+                let index = survey.arrays.iter().position(|named| named.key == array.key);
+                found.extend(index.and_then(|index| survey.provenance.obstacles[index].clone()));
+                let conditions = [
+                    (survey.is_rewritten, Reason::AlreadyRewritten),
+                    (array.is_visible_outside(), Reason::VisibleOutside),
+                    (array.is_dynamic() && survey.meets_unseen_code, Reason::VisibleOutside),
+                    (array.is_dynamic() && module.version < [4, 1], Reason::OldVersion),
+                    (survey.is_kernel && survey.launch.is_none(), Reason::NotSelected),
+                ];
+                reasons.extend(
+                    conditions.into_iter().filter_map(|(holds, reason)| holds.then_some(reason)),
+                );
+            }
+            found.extend(
+                reasons.first().map(|&reason| Refusal { reason, place: array.place(module) }),
+            );
+            let is_this = |id: VarId| match array.key {
+                Key::Static(own) => own.owner.is_none() && own.variable == id,
+                Key::Dynamic(_) => module.variables[id].is_dynamic_shared(),
+            };
+            let holder = held.iter().find(|&&(id, _)| is_this(id));
+            found.extend(holder.map(|&(_, span)| Refusal {
+                reason: Reason::AddressStored,
+                place: Place::new(module, None, span),
+            }));
+        }
+        found.into_iter().for_each(|refusal| self.refuse(refusal));
+    }
+}
+
+/// Sorts groups into sets that have no root in common, and so can be rewritten apart.
+pub fn components(groups: Vec<Group<'_>>) -> Vec<Vec<Group<'_>>> {
+    let mut sets = Sets::new(groups.len());
+    let mut first_under = FxHashMap::default();
+    for (index, group) in groups.iter().enumerate() {
+        group
+            .roots
+            .iter()
+            .for_each(|&root| sets.join(*first_under.entry(root).or_insert(index), index));
+    }
+    let mut components = BTreeMap::<usize, Vec<_>>::new();
+    for (index, group) in groups.into_iter().enumerate() {
+        components.entry(sets.find(index)).or_default().push(group);
+    }
+    components.into_values().collect()
+}

@@ -1,0 +1,65 @@
+//! Accesses that are seen to leave their array.
+//!
+//! A layout is right only for accesses that stay inside. CUDA C++ demands that, but a kernel that
+//! fills two arrays with one loop works for as long as they lie side by side. This rests on the
+//! guessed launch, so it finds what it can and proves nothing.
+
+use std::collections::BTreeMap;
+
+use cfg::BlockId;
+use index_vec::{IndexVec, index_vec};
+use ptx_parser::FuncId;
+use simt::{Facts, Site, WarpAddresses};
+use ssa::Context;
+
+use super::component::Functions;
+use super::survey::{Survey, shared_accesses};
+
+pub fn first(
+    functions: &Functions<'_>,
+    survey: &Survey<'_>,
+    facts: &BTreeMap<FuncId, Facts>,
+) -> Option<Site> {
+    let mut guarded = BTreeMap::new();
+    let is_overrun = |(site, access): &(Site, &simt::AccessFacts)| {
+        let Some(id) = access.array else { return false };
+        let array = survey.arrays.iter().find(|array| array.id == id);
+        let bytes = array.and_then(|array| array.variable.bytes).unwrap_or(u64::MAX).min(1 << 40);
+        let inside = 0..=bytes as i64 - i64::from(access.access.width_bytes);
+        let leaves = |sample: &WarpAddresses| {
+            let mut lanes = sample.offsets.iter().enumerate();
+            // A guessed block may be too large, but every block has a first warp.
+            (sample.warp == 0 || !survey.is_guessed)
+                && sample.slack_bytes.is_none()
+                && lanes.any(|(lane, offset)| {
+                    sample.active >> lane & 1 != 0 && !inside.contains(offset)
+                })
+        };
+        let context = functions.get(site.function);
+        access.samples.iter().any(leaves) && context.inst(site.inst).guard().is_none() && {
+            let blocks = guarded
+                .entry(site.function)
+                .or_insert_with(|| guarded_blocks(context, &facts[&site.function]));
+            !blocks[context.flow().cfg.block_of(site.inst)]
+        }
+    };
+    shared_accesses(facts).find(is_overrun).map(|(site, _)| site)
+}
+
+/// The blocks that a run-time value may keep some lanes out of, which may be what keeps them inside.
+fn guarded_blocks(context: &Context<'_>, facts: &Facts) -> IndexVec<BlockId, bool> {
+    let flow = context.flow();
+    let mut guarded = index_vec![false; flow.cfg.block_count()];
+    context.sweep(|block| {
+        let is_undecided = |by| {
+            let branch = flow
+                .cfg
+                .terminator(&context.body, by)
+                .and_then(|branch| facts.branches.get(&branch.id));
+            branch.is_some_and(|branch| !branch.decided)
+        };
+        let now = flow.controllers(block).iter().any(|&by| guarded[by] || is_undecided(by));
+        std::mem::replace(&mut guarded[block], now) != now
+    });
+    guarded
+}

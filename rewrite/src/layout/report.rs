@@ -1,0 +1,72 @@
+//! What became of each array that has a bank conflict.
+
+use machine::BlockShape;
+
+use super::Layout;
+use super::group::{Group, Member};
+use super::survey::Survey;
+use crate::pipeline::Input;
+use crate::{Place, Refusal};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ArrayReport {
+    pub name: String,
+    pub declaration: Place,
+    /// The kernels, and the functions that others can call, under which it is used.
+    pub users: Vec<String>,
+    /// `None` for dynamic shared memory.
+    pub bytes: Option<u64>,
+    pub alignment: u32,
+    /// Modelled, for one block of each kernel, over the accesses whose addresses are known.
+    pub wavefronts: f64,
+    pub excess_wavefronts: f64,
+    pub outcome: Result<ArrayChange, Refusal>,
+}
+
+/// The figures after a change, to set beside those of the [`ArrayReport`].
+#[derive(Clone, Debug, PartialEq)]
+pub struct ArrayChange {
+    pub layout: Layout,
+    pub bytes: Option<u64>,
+    pub alignment: u32,
+    pub wavefronts: f64,
+    pub excess_wavefronts: f64,
+    /// PTX instructions of the functions that access the array, before and after.
+    pub instructions: [usize; 2],
+    /// Accesses whose addresses are not known, so that their cost may have changed either way.
+    pub unknown_accesses: usize,
+    pub kernels: Vec<KernelEffect>,
+    /// The same fix, for the source.
+    pub advice: String,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct KernelEffect {
+    pub name: String,
+    /// The shape that the layout was chosen for.
+    pub block: BlockShape,
+    /// The kernel now requires that shape.
+    pub pinned: bool,
+    /// Before and after, with an estimated number of registers.
+    pub warps_per_sm: [u32; 2],
+}
+
+pub fn of_group(
+    input: &Input<'_>,
+    surveys: &[Survey<'_>],
+    group: &Group<'_>,
+    outcome: impl Fn(usize) -> Result<ArrayChange, Refusal>,
+) -> Vec<ArrayReport> {
+    let name_of = |&root: &usize| input.module.functions[surveys[root].root].name.to_owned();
+    let of_member = |(index, member): (usize, &Member<'_>)| ArrayReport {
+        name: member.array.variable.name.into(),
+        declaration: member.array.place(input.module),
+        users: member.roots.iter().map(name_of).collect(),
+        bytes: member.array.variable.bytes,
+        alignment: member.array.variable.alignment,
+        wavefronts: member.wavefronts.actual,
+        excess_wavefronts: member.wavefronts.excess(),
+        outcome: outcome(index),
+    };
+    group.members.iter().enumerate().map(of_member).collect()
+}

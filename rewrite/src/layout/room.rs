@@ -1,0 +1,107 @@
+//! Whether a root's static arrays can grow or move without harm, and at what cost in occupancy.
+
+use liveness::PressureCurve;
+use machine::{Arch, MAX_REGISTERS, Resources, STATIC_SHARED_LIMIT};
+use ssa::Context;
+
+use super::array::{Array, Key};
+use super::group::Group;
+use super::survey::Survey;
+
+/// The widest access to shared memory, and so the most alignment that any needs.
+pub const WIDEST_BYTES: u32 = 16;
+
+pub struct Room<'s> {
+    survey: &'s Survey<'s>,
+    /// For each of the survey's arrays, with what has been added so far. Zero for dynamic memory.
+    sizes: Vec<u64>,
+    registers: u32,
+}
+
+impl<'s> Room<'s> {
+    pub fn new(survey: &'s Survey<'s>, root: &Context<'_>) -> Self {
+        let curve = PressureCurve::new(&root.body, root.flow(), root.liveness());
+        let peak = curve.peak().map_or(0, |at| curve.at[at].machine_registers());
+        let tuning = &root.function().tuning;
+        // ptxas spills rather than let a launch within the kernel's bounds fail.
+        let threads = survey.launch.as_ref().map_or(1, |launch| launch.shape.threads());
+        let by_bounds =
+            Arch::all()[0].max_registers(threads, tuning.min_blocks_per_sm.unwrap_or(1));
+        let most = tuning.max_registers.into_iter().chain(by_bounds).fold(MAX_REGISTERS, u32::min);
+        let sizes =
+            survey.arrays.iter().map(|array| array.variable.bytes.unwrap_or(0).min(1 << 32));
+        Self { survey, sizes: sizes.collect(), registers: peak.min(most) }
+    }
+
+    /// The sizes if each array of `group` went from `bytes` to `resize(bytes)`.
+    fn resized(&self, group: &Group<'_>, resize: &dyn Fn(u64) -> u64) -> Vec<u64> {
+        let size = |(array, &bytes): (&Array<'_>, &u64)| {
+            if group.has(array.key) { resize(bytes) } else { bytes }
+        };
+        self.survey.arrays.iter().zip(&self.sizes).map(size).collect()
+    }
+
+    pub fn resize(&mut self, group: &Group<'_>, resize: &dyn Fn(u64) -> u64) {
+        self.sizes = self.resized(group, resize);
+    }
+
+    fn greatest_alignment(&self) -> u64 {
+        let statics = self.survey.arrays.iter().filter(|array| !array.is_dynamic());
+        statics.map(|array| array.variable.alignment).fold(WIDEST_BYTES, u32::max).into()
+    }
+
+    /// Whether these sizes fit in whatever order ptxas places them. Where the launch or other
+    /// modules add shared memory of their own, any growth may be too much.
+    fn fits(&self, sizes: &[u64]) -> bool {
+        let survey = self.survey;
+        let is_all_known = !survey.meets_unseen_code
+            && !survey.reads_total_size
+            && !survey.arrays.iter().any(Array::is_dynamic);
+        let alignment = self.greatest_alignment();
+        is_all_known
+            && sizes.iter().map(|bytes| bytes.next_multiple_of(alignment)).sum::<u64>()
+                <= STATIC_SHARED_LIMIT
+    }
+
+    pub fn allows(&self, group: &Group<'_>, resize: &dyn Fn(u64) -> u64) -> bool {
+        let sizes = self.resized(group, resize);
+        sizes == self.sizes || self.fits(&sizes)
+    }
+
+    /// Whether the arrays that `is_moved` picks can be placed elsewhere. That shifts the others,
+    /// which matters to one that is more aligned than it declares only by luck.
+    pub fn allows_moving(&self, is_moved: &dyn Fn(Key) -> bool) -> bool {
+        let Survey { arrays, provenance, .. } = self.survey;
+        let alignment = self.greatest_alignment();
+        let has_no_gaps = self.sizes.iter().all(|bytes| bytes % alignment == 0);
+        let needs = |index: usize, width| {
+            !is_moved(arrays[index].key) && arrays[index].variable.alignment < width
+        };
+        let may_rely_on_luck = (0..arrays.len())
+            .any(|index| provenance.obstacles[index].is_some() && needs(index, WIDEST_BYTES))
+            || provenance.reaches.iter().any(|reach| {
+                reach.targets.iter().any(|index| needs(index, reach.access.width_bytes))
+            });
+        has_no_gaps || !may_rely_on_luck && self.fits(&self.sizes)
+    }
+
+    /// `None` unless the root is a kernel.
+    pub fn warps_per_sm(
+        &self,
+        arch: &Arch,
+        group: &Group<'_>,
+        resize: &dyn Fn(u64) -> u64,
+    ) -> Option<u32> {
+        let launch = self.survey.launch.as_ref()?;
+        let has_dynamic = self.survey.arrays.iter().any(Array::is_dynamic);
+        let dynamic = launch.dynamic_shared_bytes.filter(|_| has_dynamic).unwrap_or(0);
+        let shared_bytes = self.resized(group, resize).iter().sum::<u64>() + u64::from(dynamic);
+        let needs = Resources {
+            threads: launch.shape.threads(),
+            registers: self.registers,
+            shared_bytes,
+            barriers: 1,
+        };
+        Some(arch.occupancy(needs).warps_per_sm)
+    }
+}

@@ -1,0 +1,166 @@
+//! A first look at each root: a kernel, or a device function that can be called unseen.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use cfg::Calls;
+use ptx_parser::{FuncId, FunctionKind, Operand, ParseError, Space, Special};
+use rustc_hash::FxHashMap;
+use simt::{AccessFacts, Detail, Facts, Launch, ShapeOrigin, Site, Totals};
+use ssa::Context;
+
+use super::TAG;
+use super::array::Array;
+use super::provenance::Provenance;
+use crate::pipeline::Input;
+use crate::{builder, parallel};
+
+/// Functions of the driver, which use no shared memory.
+const SYSTEM_CALLS: [&str; 4] = ["vprintf", "malloc", "free", "__assertfail"];
+
+pub struct Survey<'m> {
+    pub root: FuncId,
+    pub is_kernel: bool,
+    /// The root, then all that may run under it.
+    pub functions: Vec<FuncId>,
+    /// The shared arrays that they name.
+    pub arrays: Vec<Array<'m>>,
+    pub provenance: Provenance,
+    /// For a selected kernel with shared memory.
+    pub launch: Option<Launch>,
+    /// The block's shape is neither given nor required.
+    pub is_guessed: bool,
+    /// The block's shape is more than a stand-in, and the kernel's directives allow it.
+    pub can_pin: bool,
+    /// For each array, the wavefronts that are sure to be paid.
+    pub wavefronts: Vec<Totals>,
+    /// Code of other modules may run in the same block.
+    pub meets_unseen_code: bool,
+    pub reads_total_size: bool,
+    pub is_rewritten: bool,
+    addressed: Vec<FuncId>,
+}
+
+/// The kernels in text order, then the other roots.
+pub fn all<'m>(input: &Input<'m>) -> Result<Vec<Survey<'m>>, ParseError> {
+    let (module, program) = (input.module, input.program);
+    let mut kernels = module.definitions();
+    kernels.retain(|&id| module.functions[id].kind == FunctionKind::Kernel);
+    let of_kernel = |&id: &FuncId| Ok(Survey::new(input, &Context::parse(module, id)?));
+    let mut surveys: Vec<_> =
+        parallel::map(&kernels, of_kernel).into_iter().collect::<Result<_, _>>()?;
+
+    let aliased = module.functions.iter().filter_map(|function| function.alias_of);
+    let addressed: BTreeSet<_> =
+        surveys.iter().flat_map(|survey| survey.addressed.iter().copied()).chain(aliased).collect();
+    let is_open = |context: &&Context<'_>| {
+        program.calls.has_unseen_callers(context.id()) || addressed.contains(&context.id())
+    };
+    let open: Vec<_> = program.device_functions().filter(is_open).collect();
+    surveys.extend(parallel::map(&open, |context| Survey::new(input, context)));
+    Ok(surveys)
+}
+
+/// The accesses to shared memory among a root's facts.
+pub fn shared_accesses(
+    facts: &BTreeMap<FuncId, Facts>,
+) -> impl Iterator<Item = (Site, &AccessFacts)> {
+    facts.iter().flat_map(|(&function, facts)| {
+        let shared = facts.accesses.iter().filter(|(key, _)| key.space == Some(Space::Shared));
+        shared.map(move |(key, access)| (Site { function, inst: key.inst }, access))
+    })
+}
+
+impl<'m> Survey<'m> {
+    fn new(input: &Input<'m>, root: &Context<'m>) -> Self {
+        let functions = input.program.under(root);
+        let calls: Vec<_> = functions.iter().map(|context| Calls::new(&context.body)).collect();
+        let is_unseen = |&callee: &FuncId| {
+            let callee = &input.module.functions[callee];
+            callee.body.is_none() && !SYSTEM_CALLS.contains(&callee.name)
+        };
+        let is_kernel = root.function().kind == FunctionKind::Kernel;
+        let mut survey = Self {
+            root: root.id(),
+            is_kernel,
+            functions: functions.iter().map(|context| context.id()).collect(),
+            arrays: Array::all(root.id(), &input.program.shared_variables(root)),
+            provenance: Provenance::default(),
+            launch: None,
+            is_guessed: true,
+            can_pin: false,
+            wavefronts: Vec::new(),
+            meets_unseen_code: !is_kernel
+                || calls
+                    .iter()
+                    .any(|calls| calls.has_indirect || calls.direct.iter().any(is_unseen)),
+            reads_total_size: false,
+            is_rewritten: false,
+            addressed: calls.into_iter().flat_map(|calls| calls.addressed).collect(),
+        };
+        if survey.arrays.is_empty() {
+            return survey;
+        }
+        let is_total = |operand: &Operand| {
+            matches!(operand, Operand::Special(Special::TotalSmemSize | Special::AggrSmemSize))
+        };
+        survey.reads_total_size =
+            functions.iter().any(|context| context.body.all_operands().iter().any(is_total));
+        survey.is_rewritten =
+            functions.iter().any(|context| builder::is_marked(&context.body, TAG));
+        survey.provenance = Provenance::new(&functions, &survey.arrays);
+        survey.wavefronts = vec![Totals::default(); survey.arrays.len()];
+        if is_kernel {
+            survey.measure(input, root);
+        }
+        survey
+    }
+
+    fn measure(&mut self, input: &Input<'m>, root: &Context<'m>) {
+        let Some(hints) = (input.options.select)(root.function()) else { return };
+        let tuning = &root.function().tuning;
+        let (shape, is_meant) = match hints.block.filter(|_| tuning.required_threads.is_none()) {
+            Some(given) => (given, true),
+            None => {
+                let (shape, origin) = simt::block_shape(input.program, root);
+                (shape, origin != ShapeOrigin::Assumed)
+            }
+        };
+        self.is_guessed = hints.block.is_none() && tuning.required_threads.is_none();
+        self.can_pin = is_meant
+            && tuning.required_threads.is_none()
+            && tuning.thread_limit().is_none_or(|limit| shape.threads() <= limit);
+        let launch = Launch {
+            shape,
+            dynamic_shared_bytes: hints.dynamic_shared_bytes,
+            parameters: hints.parameters,
+        };
+        let facts = simt::analyze(input.program, root, &launch, Detail::default());
+        self.launch = Some(launch);
+
+        let targets: FxHashMap<_, _> =
+            self.provenance.reaches.iter().map(|reach| (reach.site, &reach.targets)).collect();
+        for (site, access) in shared_accesses(&facts) {
+            let Some(costs) = access.effective() else { continue };
+            let named = || {
+                let id = access.array?;
+                let is_static = |array: &Array<'_>| array.id == id;
+                self.arrays
+                    .iter()
+                    .position(is_static)
+                    .or(self.arrays.iter().position(Array::is_dynamic))
+            };
+            let arrays: Vec<_> = targets
+                .get(&site)
+                .map_or_else(|| named().into_iter().collect(), |targets| targets.iter().collect());
+            let Totals { executions, actual, ideal } = costs.totals;
+            let share = 1.0 / arrays.len() as f64;
+            for index in arrays {
+                self.wavefronts[index].add(Totals {
+                    executions: executions * share,
+                    actual: actual * share,
+                    ideal: ideal * share,
+                });
+            }
+        }
+    }
+}

@@ -1,0 +1,226 @@
+//! The lanes' addresses at every access to a group, replayed under other layouts.
+
+use machine::{SharedOp, WARP_SIZE};
+use rustc_hash::FxHashMap;
+use simt::{AccessFacts, Totals};
+
+use super::Layout;
+use super::room::WIDEST_BYTES;
+
+/// What an issued instruction costs, in wavefronts: an SM issues four in a cycle.
+pub const INSTRUCTION_WAVEFRONTS: f64 = 0.25;
+/// That ptxas merges accesses is a prediction, so their cost as written keeps this much of a say.
+const SHARE_AS_WRITTEN: f64 = 0.25;
+/// How many places are tried for addresses that have an unknown uniform part.
+const SHIFTS: u32 = 3;
+
+/// What an access has to do with ptxas's merging of neighbours.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum Role {
+    Alone,
+    /// Runs by itself only under a layout that breaks its group up.
+    Member,
+    /// The merged access, which is not in the PTX.
+    Merged {
+        member_bytes: u32,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Execution {
+    op: SharedOp,
+    width_bytes: u32,
+    role: Role,
+    /// Zero in inactive lanes.
+    offsets: [i32; WARP_SIZE],
+    active: u32,
+    slack_bytes: Option<u32>,
+}
+
+/// The cost of a workload under one layout.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Score {
+    pub as_written: Totals,
+    /// After ptxas has merged what it can.
+    pub machine: Totals,
+}
+
+impl Score {
+    pub fn cost(&self) -> f64 {
+        SHARE_AS_WRITTEN * self.as_written.actual + (1.0 - SHARE_AS_WRITTEN) * self.machine_cost()
+    }
+
+    pub fn machine_cost(&self) -> f64 {
+        self.machine.actual + INSTRUCTION_WAVEFRONTS * self.machine.executions
+    }
+}
+
+/// Gathers executions, each distinct one once.
+#[derive(Default)]
+pub struct Recorder {
+    index_of: FxHashMap<Execution, usize>,
+    weights: Vec<f64>,
+}
+
+impl Recorder {
+    pub fn record(&mut self, facts: &AccessFacts) {
+        // Lanes of an atomic that meet on one word are no conflict that a layout could cure.
+        let op = match simt::shared_op(facts.access.kind) {
+            SharedOp::Atomic => SharedOp::Store,
+            op => op,
+        };
+        let member_bytes = facts.access.width_bytes;
+        let own =
+            (if facts.merged_into.is_some() { Role::Member } else { Role::Alone }, member_bytes, 0);
+        let merged = facts.merged.as_ref().map(|merged| {
+            (Role::Merged { member_bytes }, merged.0.width_bytes, merged.0.lead_bytes)
+        });
+        for (role, width_bytes, lead_bytes) in [own].into_iter().chain(merged) {
+            for sample in &facts.samples {
+                let offset = |lane: usize| match sample.active >> lane & 1 {
+                    0 => 0,
+                    _ => (sample.offsets[lane] as i32).wrapping_sub(lead_bytes as i32),
+                };
+                let slack_bytes =
+                    sample.slack_bytes.map(|slack| slack.clamp(width_bytes.into(), 1 << 20) as u32);
+                let execution = Execution {
+                    op,
+                    width_bytes,
+                    role,
+                    offsets: std::array::from_fn(offset),
+                    active: sample.active,
+                    slack_bytes,
+                };
+                let index = *self.index_of.entry(execution).or_insert(self.weights.len());
+                self.weights.resize(self.weights.len().max(index + 1), 0.0);
+                self.weights[index] += sample.weight;
+            }
+        }
+    }
+
+    pub fn finish(self) -> Workload {
+        let mut distinct: Vec<_> = self.index_of.into_iter().collect();
+        distinct.sort_unstable_by_key(|&(_, index)| index);
+        let mut executions = Vec::new();
+        for (execution, index) in distinct {
+            let shifts = if execution.slack_bytes.is_some() { SHIFTS } else { 1 };
+            for turn in 0..shifts {
+                let multiple = (scatter(index * SHIFTS as usize + turn as usize) * 64.0) as i32;
+                let shift = multiple * execution.slack_bytes.unwrap_or(0) as i32;
+                let offsets = execution.offsets.map(|offset| offset.wrapping_add(shift));
+                executions.push((
+                    Execution { offsets, ..execution },
+                    self.weights[index] / f64::from(shifts),
+                ));
+            }
+        }
+        Workload(executions)
+    }
+}
+
+/// Numbers in `0..1` that are spread evenly and have no period.
+fn scatter(index: usize) -> f64 {
+    (index as f64 * 0.618_033_988_749_895).fract()
+}
+
+/// Executions with how often each happens.
+pub struct Workload(Vec<(Execution, f64)>);
+
+impl Workload {
+    /// `None` is the layout that the array has.
+    pub fn score(&self, layout: Option<Layout>) -> Score {
+        let mut score = Score::default();
+        let granule_bytes = layout.map_or(WIDEST_BYTES, Layout::granule_bytes);
+        for (execution, weight) in &self.0 {
+            let totals = |skip_bytes, width_bytes| {
+                let cost = execution.cost(layout, skip_bytes, width_bytes);
+                Totals {
+                    executions: *weight,
+                    actual: weight * f64::from(cost.actual),
+                    ideal: weight * f64::from(cost.ideal),
+                }
+            };
+            if let Role::Merged { member_bytes } = execution.role {
+                let piece_bytes = execution.width_bytes.min(granule_bytes);
+                let pieces = (0..execution.width_bytes).step_by(piece_bytes as usize);
+                pieces
+                    .filter(|_| piece_bytes > member_bytes)
+                    .for_each(|skip| score.machine.add(totals(skip, piece_bytes)));
+                continue;
+            }
+            let totals = totals(0, execution.width_bytes);
+            score.as_written.add(totals);
+            if execution.role == Role::Alone || granule_bytes <= execution.width_bytes {
+                score.machine.add(totals);
+            }
+        }
+        score
+    }
+
+    /// A smaller workload with about the same score: `count` draws by weight from the executions
+    /// that have a conflict, and as many from those that a layout could give one.
+    pub fn sample(&self, count: usize) -> Self {
+        let (dear, cheap): (Vec<_>, Vec<_>) =
+            self.0.iter().partition(|(execution, _)| execution.has_conflict());
+        let mut drawn = Vec::new();
+        for stratum in [dear, cheap] {
+            if stratum.len() <= count {
+                drawn.extend(stratum.into_iter().cloned());
+                continue;
+            }
+            let step = stratum.iter().map(|(_, weight)| weight).sum::<f64>() / count as f64;
+            let (mut passed, mut draws) = (0.0, 0);
+            for (execution, weight) in stratum {
+                passed += weight;
+                let earlier = draws;
+                while draws < count && (draws as f64 + scatter(draws + 1)) * step < passed {
+                    draws += 1;
+                }
+                drawn.extend(
+                    (draws > earlier).then(|| (execution.clone(), step * (draws - earlier) as f64)),
+                );
+            }
+        }
+        Self(drawn)
+    }
+
+    /// The distances between neighbouring lanes of the accesses that conflict, commonest first.
+    pub fn lane_strides(&self) -> Vec<u32> {
+        let mut weights = std::collections::BTreeMap::<u32, f64>::new();
+        for (execution, weight) in self.0.iter().filter(|(execution, _)| execution.has_conflict()) {
+            let active: Vec<_> =
+                (0..WARP_SIZE).filter(|lane| execution.active >> lane & 1 != 0).collect();
+            // Lanes that share a row are runs of a power of two.
+            for distance in [1, 2, 4, 8, 16].into_iter().filter(|&distance| distance < active.len())
+            {
+                let stride =
+                    execution.offsets[active[distance]].abs_diff(execution.offsets[active[0]]);
+                *weights.entry(stride).or_default() += weight / distance as f64;
+            }
+        }
+        let mut strides: Vec<_> = weights.into_iter().filter(|&(stride, _)| stride > 0).collect();
+        strides.sort_by(|a, b| b.1.total_cmp(&a.1));
+        strides.into_iter().map(|(stride, _)| stride).collect()
+    }
+
+    /// How many bytes from the start the accesses span.
+    pub fn extent_bytes(&self) -> u64 {
+        let ends = self.0.iter().flat_map(|(execution, _)| execution.offsets);
+        ends.max().map_or(0, |last| last.max(0) as u64 + 1)
+    }
+}
+
+impl Execution {
+    fn cost(&self, layout: Option<Layout>, skip_bytes: u32, width_bytes: u32) -> machine::Cost {
+        let offsets = self.offsets.map(|offset| i64::from(offset) + i64::from(skip_bytes));
+        let addresses = match layout {
+            Some(layout) => offsets.map(|offset| layout.apply(offset) as u32),
+            None => offsets.map(|offset| offset as u32),
+        };
+        machine::wavefronts(self.op, width_bytes, &addresses, self.active)
+    }
+
+    fn has_conflict(&self) -> bool {
+        self.cost(None, 0, self.width_bytes).excess() > 0
+    }
+}

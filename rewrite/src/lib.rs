@@ -1,0 +1,24 @@
+//! The passes that change PTX. Internal to ptxlens.
+//!
+//! There is no printer. A pass reads a parsed module and returns edits to its text, with what it
+//! did and what it refused; `pipeline` applies the edits and parses the result for the next pass.
+//! Inserted code comes from `builder`, which owns the fresh names.
+//!
+//! To add a pass: a module with `run(&Input) -> Result<Output, ParseError>`, a variant of [`Pass`],
+//! a row of `pipeline::STAGES`, and its [`Reason`]s. A pass must leave the names of `builder`'s
+//! registers alone, since they are how an earlier run is recognised.
+
+mod builder;
+mod edit;
+mod layout;
+mod options;
+mod parallel;
+mod pipeline;
+mod reason;
+mod report;
+
+pub use layout::{ArrayChange, ArrayReport, KernelEffect, Layout};
+pub use options::{Hints, Options, Pass};
+pub use pipeline::{Error, rewrite};
+pub use reason::Reason;
+pub use report::{Change, Place, Refusal, Report, Rewritten};

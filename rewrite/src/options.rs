@@ -1,0 +1,68 @@
+//! What the caller chooses.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use machine::{Arch, BlockShape};
+use ptx_parser::Function;
+
+/// A pass. They run in this order, however they are listed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Pass {
+    Pad,
+    Swizzle,
+    Align,
+}
+
+impl Pass {
+    pub const ALL: &[Self] = &[Self::Pad, Self::Swizzle, Self::Align];
+    pub const DEFAULT: &[Self] = &[Self::Pad, Self::Swizzle, Self::Align];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Pad => "pad",
+            Self::Swizzle => "swizzle",
+            Self::Align => "align",
+        }
+    }
+}
+
+impl fmt::Display for Pass {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+/// How a kernel is expected to be launched. Hints guide choices and prove nothing, except for the
+/// block under [`Options::pin_block`].
+#[derive(Clone, Debug, Default)]
+pub struct Hints {
+    pub block: Option<BlockShape>,
+    pub dynamic_shared_bytes: Option<u32>,
+    /// Values of scalar parameters, by index.
+    pub parameters: BTreeMap<u32, i64>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Options<'o> {
+    pub passes: &'o [Pass],
+    /// Let proofs use the block's shape, and write `.reqntid` in the kernels that change.
+    pub pin_block: bool,
+    /// The GPU to model, if not the module's target.
+    pub arch: Option<&'static Arch>,
+    /// `None` for a kernel that must be left alone.
+    pub select: &'o (dyn Fn(&Function<'_>) -> Option<Hints> + Sync),
+}
+
+impl Default for Options<'_> {
+    fn default() -> Self {
+        let select = &|_: &Function<'_>| Some(Hints::default());
+        Self { passes: Pass::DEFAULT, pin_block: false, arch: None, select }
+    }
+}
+
+impl Options<'_> {
+    pub fn runs(&self, pass: Pass) -> bool {
+        self.passes.contains(&pass)
+    }
+}

@@ -1,0 +1,102 @@
+//! Runs the passes in their fixed order, parsing the text again after each that changes it.
+
+use machine::Arch;
+use ptx_parser::{Module, ParseError};
+use simt::Program;
+
+use crate::edit::{Edits, Origins};
+use crate::{Options, Pass, Report, Rewritten, layout, parallel};
+
+/// What a pass reads.
+pub struct Input<'m> {
+    pub module: &'m Module<'m>,
+    pub program: &'m Program<'m>,
+    pub options: &'m Options<'m>,
+    pub arch: &'static Arch,
+}
+
+/// What a pass returns.
+#[derive(Default)]
+pub struct Output {
+    pub edits: Edits,
+    pub report: Report,
+}
+
+impl Output {
+    pub fn append(&mut self, other: Self) {
+        self.edits.append(other.edits);
+        self.report.append(other.report);
+    }
+}
+
+struct Stage {
+    /// It runs if any of these is asked for.
+    passes: &'static [Pass],
+    run: fn(&Input<'_>) -> Result<Output, ParseError>,
+}
+
+/// `pad`, `swizzle` and `align` compete for the same arrays, so they choose together.
+const STAGES: &[Stage] =
+    &[Stage { passes: &[Pass::Pad, Pass::Swizzle, Pass::Align], run: layout::run }];
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Input(ParseError),
+    /// A bug of ours, or a result beyond the parser's limits.
+    #[error("the result of `{pass}` does not parse: {error}")]
+    Broken { pass: Pass, error: ParseError },
+}
+
+pub fn rewrite(source: &[u8], options: &Options<'_>) -> Result<Rewritten, Error> {
+    let (mut text, mut report) = (None::<Vec<u8>>, Report::default());
+    let mut history: Vec<Origins> = Vec::new();
+    let mut last_change = None;
+    let blame = |last_change: Option<Pass>, error| match last_change {
+        Some(pass) => Error::Broken { pass, error },
+        None => Error::Input(error),
+    };
+    for stage in STAGES {
+        let Some(&pass) = stage.passes.iter().find(|&&pass| options.runs(pass)) else { continue };
+        let current = text.as_deref().unwrap_or(source);
+        let mut output = run(stage, current, options).map_err(|error| blame(last_change, error))?;
+        for place in output.report.places() {
+            place.offset = history.iter().rfold(place.offset, |at, origins| origins.of(at));
+        }
+        report.append(output.report);
+        if !output.edits.is_empty() {
+            let (edited, origins) = output.edits.apply(current);
+            (text, last_change) = (Some(edited), Some(pass));
+            history.push(origins);
+        }
+    }
+    if let Some(text) = &text {
+        check(text).map_err(|error| blame(last_change, error))?;
+    }
+    number_lines(source, &mut report);
+    Ok(Rewritten { text, report })
+}
+
+fn run(stage: &Stage, text: &[u8], options: &Options<'_>) -> Result<Output, ParseError> {
+    let module = Module::parse(text)?;
+    let program = Program::new(&module)?;
+    let arch = options.arch.unwrap_or(Arch::nearest(module.target.sm));
+    (stage.run)(&Input { module: &module, program: &program, options, arch })
+}
+
+fn check(text: &[u8]) -> Result<(), ParseError> {
+    let module = Module::parse(text)?;
+    parallel::map(&module.definitions(), |&id| module.parse_body(id).map(drop))
+        .into_iter()
+        .collect()
+}
+
+fn number_lines(source: &[u8], report: &mut Report) {
+    let mut places: Vec<_> = report.places().collect();
+    places.sort_by_key(|place| place.offset);
+    let (mut counted, mut line) = (0, 1);
+    for place in places {
+        line += memchr::memchr_iter(b'\n', &source[counted..place.offset as usize]).count() as u32;
+        (counted, place.line) = (place.offset as usize, line);
+    }
+}

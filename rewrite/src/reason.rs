@@ -1,0 +1,50 @@
+//! Why a pass leaves something as it is.
+
+use std::fmt;
+
+macro_rules! reasons {
+    ($($variant:ident $code:literal $text:literal;)+) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        pub enum Reason { $(#[doc = $text] $variant,)+ }
+
+        impl Reason {
+            pub const ALL: &[Self] = &[$(Self::$variant,)+];
+
+            /// The name that scripts see.
+            pub fn code(self) -> &'static str {
+                match self { $(Self::$variant => $code,)+ }
+            }
+        }
+
+        impl fmt::Display for Reason {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str(match self { $(Self::$variant => $text,)+ })
+            }
+        }
+    };
+}
+
+// Of several reasons against one change, the earliest here is reported.
+reasons! {
+    AlreadyRewritten "already-rewritten" "an earlier run has rewritten this code";
+    UnknownInstruction "unknown-instruction" "an unknown instruction may do anything";
+    VisibleOutside "visible-outside" "code in other modules can name the array";
+    HiddenLayout "hidden-layout" "the instruction finds its own addresses, so they cannot be mapped";
+    OtherBlock "other-block" "the access may be to another block of the cluster";
+    AddressStored "address-stored" "the array's address is stored in memory";
+    AddressShuffled "address-shuffled" "the array's address is sent to another lane";
+    AddressPassed "address-passed" "the array's address is passed to code that cannot be followed";
+    AddressComputed "address-computed" "the result depends on where the array lies in memory";
+    MixedPointer "mixed-pointer" "the address may be in the array or somewhere else";
+    WrongSpace "wrong-space" "a shared address is used as one of another kind";
+    ElementIndex "element-index" "the array is indexed by element, not by address";
+    LostOrigin "lost-origin" "this shared address cannot be traced to an array, so it may be in any";
+    Overrun "overrun" "the access runs outside its array, perhaps into a neighbour";
+    Underaligned "underaligned" "the access is wider than the array's declared alignment";
+    NameHidden "name-hidden" "the array cannot be named at this access";
+    OldVersion "old-version" "the size of dynamic shared memory cannot be read before PTX 4.1";
+    NotSelected "not-selected" "a kernel that was not selected uses the array too";
+    CannotGrow "cannot-grow" "the array cannot grow, and `swizzle` is off";
+    NoBetterLayout "no-better-layout" "no padding or swizzle needs fewer wavefronts over all its accesses";
+    NoGain "no-gain" "every layout with fewer conflicts costs more than it saves";
+}

@@ -1,0 +1,117 @@
+//! Rewrites kernels, and has the emulator judge the result.
+
+use emulator::{Launch, Outcome, Placement, Random};
+use machine::BlockShape;
+use rewrite::{Hints, Options, Pass, Report};
+
+use crate::generator::Kernel;
+use crate::load;
+
+/// How to rewrite.
+#[derive(Clone, Debug)]
+pub struct Setup {
+    pub passes: Vec<Pass>,
+    pub block: Option<BlockShape>,
+    pub pin_block: bool,
+}
+
+impl Default for Setup {
+    fn default() -> Self {
+        Self { passes: Pass::DEFAULT.into(), block: None, pin_block: false }
+    }
+}
+
+impl Setup {
+    pub fn for_block(block: BlockShape) -> Self {
+        Self { block: Some(block), ..Self::default() }
+    }
+
+    pub fn pinned(block: BlockShape) -> Self {
+        Self { pin_block: true, ..Self::for_block(block) }
+    }
+
+    /// Any setup under which the result must be right for `block`. Some hint at another shape.
+    pub fn random(block: BlockShape, seed: u64) -> Self {
+        let mut random = Random::new(seed);
+        let other = random.pick(&[[32, 1, 1], [16, 16, 1], [32, 4, 1], [8, 4, 2], [128, 1, 1]]);
+        let mut setup = match random.below(4) {
+            0 => Self::default(),
+            1 => Self::for_block(BlockShape::new(other).expect("these can be launched")),
+            2 => Self::for_block(block),
+            _ => Self::pinned(block),
+        };
+        if random.one_in(2) {
+            setup.passes = Pass::ALL.iter().copied().filter(|_| !random.one_in(3)).collect();
+        }
+        setup
+    }
+
+    /// The text, changed or not, and the report.
+    pub fn rewrite(&self, ptx: &str) -> (String, Report) {
+        let options = Options {
+            passes: &self.passes,
+            pin_block: self.pin_block,
+            select: &|_| Some(Hints { block: self.block, ..Hints::default() }),
+            ..Options::default()
+        };
+        let rewritten = rewrite::rewrite(ptx.as_bytes(), &options)
+            .unwrap_or_else(|error| panic!("{error}\n{ptx}"));
+        let text = rewritten
+            .text
+            .map_or(ptx.into(), |text| String::from_utf8(text).expect("only ASCII is added"));
+        (text, rewritten.report)
+    }
+}
+
+/// Runs both versions, with the arrays in bank 0 and then only as aligned as they declare. Returns
+/// the excess wavefronts of the first runs, or what went wrong.
+pub fn compare(
+    before: &str,
+    after: &str,
+    launch_of: impl Fn(&emulator::Program) -> Launch,
+) -> Result<[u64; 2], String> {
+    let programs = [load(before), load(after)];
+    let mut excess = None;
+    for placement in [Placement::Aligned, Placement::Skewed] {
+        let launch = Launch { placement, ..launch_of(&programs[0]) };
+        let [old, new] = programs.each_ref().map(|program| program.run(&launch));
+        // A kernel may rely on more alignment than it declares.
+        if placement == Placement::Skewed && old.outcome != Outcome::Finished {
+            continue;
+        }
+        if old.outcome != Outcome::Finished || new.outcome != Outcome::Finished {
+            return Err(format!("the original {}; the rewrite {}", old.outcome, new.outcome));
+        }
+        if let Some(address) = old.memory.first_difference(&new.memory) {
+            return Err(format!("the results differ at {address:#x}"));
+        }
+        excess.get_or_insert([old.wavefronts().excess, new.wavefronts().excess]);
+    }
+    Ok(excess.expect("the aligned runs were compared"))
+}
+
+/// What a rewrite did to a generated kernel.
+pub struct Trial {
+    pub text: String,
+    pub report: Report,
+    /// Before and after; `None` if nothing changed.
+    pub excess: Option<[u64; 2]>,
+}
+
+/// Fails if a result changes, or if the output is not its own rewrite.
+pub fn trial(kernel: &Kernel, setup: &Setup, seed: u64) -> Result<Trial, String> {
+    let (text, report) = setup.rewrite(&kernel.ptx);
+    if text == kernel.ptx {
+        return Ok(Trial { text, report, excess: None });
+    }
+    let excess = compare(&kernel.ptx, &text, |program| kernel.launch(program, seed))?;
+    let bare = without_comments(&text);
+    if setup.rewrite(&bare).0 != bare {
+        return Err("a second rewrite changed the output".into());
+    }
+    Ok(Trial { text, report, excess: Some(excess) })
+}
+
+pub fn without_comments(ptx: &str) -> String {
+    ptx.lines().map(|line| line.split("//").next().unwrap_or_default().to_owned() + "\n").collect()
+}
