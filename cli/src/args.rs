@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 
 use clap::{Args, ValueEnum};
+use emulator::Value;
 use machine::BlockShape;
 use ptxlens::internal::{short_name, template_name};
 use ptxlens::{LaunchOptions, Options};
@@ -31,23 +32,24 @@ pub struct KernelArgs {
     #[arg(long, value_name = "BYTES")]
     pub dynamic_shared: Option<u32>,
 
-    /// The value of an integer kernel parameter, counted from 0; repeatable
+    /// The value of a kernel parameter, counted from 0; repeatable
     #[arg(long, value_name = "INDEX=VALUE", value_parser = parameter)]
     pub param: Vec<Parameter>,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct Parameter {
     pub index: u32,
-    pub value: i64,
+    pub value: Value,
 }
 
 impl KernelArgs {
     pub fn options(&self) -> Result<Options, Failure> {
-        let mut launch = self
-            .param
-            .iter()
-            .fold(LaunchOptions::new(), |launch, p| launch.param(p.index, p.value));
+        let mut launch = self.param.iter().fold(LaunchOptions::new(), |launch, p| match p.value {
+            Value::Int(value) => launch.param(p.index, value as i64),
+            // Only the emulator computes with anything else.
+            _ => launch,
+        });
         if let Some(shape) = self.block {
             launch = launch.block(shape.extents());
         }
@@ -151,11 +153,12 @@ pub fn architecture(text: &str) -> Result<u32, String> {
 fn parameter(text: &str) -> Result<Parameter, String> {
     let parse = || {
         let (index, value) = text.split_once('=')?;
-        let value = match value.strip_prefix("0x") {
-            Some(digits) => u64::from_str_radix(digits, 16).ok()? as i64,
-            None => value.parse().ok()?,
+        let fits = |value: &Value| match *value {
+            Value::Int(whole) => (i64::MIN.into()..=u64::MAX.into()).contains(&whole),
+            _ => true,
         };
+        let value = value.parse().ok().filter(fits)?;
         Some(Parameter { index: index.parse().ok()?, value })
     };
-    parse().ok_or_else(|| "expected an index and an integer, such as 2=1024".to_owned())
+    parse().ok_or_else(|| "expected an index and a number, such as 2=1024".to_owned())
 }

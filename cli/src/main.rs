@@ -2,6 +2,7 @@
 
 mod args;
 mod commands;
+mod emulation;
 mod failure;
 mod input;
 mod render;
@@ -34,6 +35,8 @@ Exit status: 0 done, 1 something denied or different was found, 2 bad usage or i
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Status {
     Done,
+    /// The emulator could not tell.
+    Undecided,
     /// Something denied was found, or two versions of a kernel differ.
     Found,
     BadInput,
@@ -45,5 +48,6 @@ fn main() -> ExitCode {
         Status::Done => 0,
         Status::Found => 1,
         Status::BadInput => 2,
+        Status::Undecided => 3,
     })
 }

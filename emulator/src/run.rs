@@ -56,6 +56,8 @@ pub(crate) struct Counters {
 #[derive(Clone, Copy, Debug)]
 pub struct Measurement {
     pub site: Site,
+    /// How often a warp reached it.
+    pub visits: u64,
     /// How often a warp executed it with the guard true in some lane.
     pub executions: u64,
     /// Wavefronts. `wmma` hides its addresses, so it has none.
@@ -78,12 +80,12 @@ pub struct Printed {
     pub text: String,
 }
 
-/// One block, run until it finished or stopped.
+/// One block, or a grid of them, run until it finished or stopped.
 pub struct Run<'p> {
     pub(crate) program: &'p Program,
     pub outcome: Outcome,
     pub memory: GlobalMemory,
-    /// In order of thread, and then of time.
+    /// In order of block, then of thread, and then of time.
     pub printed: Vec<Printed>,
     pub warp_instructions: u64,
     pub lane_instructions: u64,
@@ -109,6 +111,7 @@ impl Run<'_> {
             let measured = |traffic: Traffic| (traffic.requests > 0).then_some(traffic);
             Measurement {
                 site: program.sites[pc as usize],
+                visits: counters.visits,
                 executions: counters.executions,
                 shared: measured(counters.shared),
                 global: measured(counters.global),

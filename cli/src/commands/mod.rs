@@ -5,6 +5,8 @@ mod annotate;
 mod cfg;
 mod explain;
 mod occupancy;
+mod run;
+mod verify;
 
 use clap::Subcommand;
 
@@ -14,6 +16,8 @@ use crate::failure::Failure;
 #[derive(Subcommand)]
 pub enum Command {
     Analyze(analyze::Analyze),
+    Verify(verify::Verify),
+    Run(run::RunKernels),
     Annotate(annotate::Annotate),
     Cfg(cfg::Cfg),
     Occupancy(occupancy::Occupancy),
@@ -24,6 +28,8 @@ impl Command {
     pub fn run(self) -> Result<Status, Failure> {
         match self {
             Self::Analyze(command) => command.run(),
+            Self::Verify(command) => command.run(),
+            Self::Run(command) => command.run(),
             Self::Annotate(command) => command.run(),
             Self::Cfg(command) => command.run(),
             Self::Occupancy(command) => command.run(),

@@ -1,5 +1,6 @@
 //! Turns reports into what is printed.
 
+pub mod emulation;
 pub mod finding;
 pub mod json;
 pub mod overview;

@@ -65,12 +65,41 @@ struct Effects {
 impl Program {
     /// Runs one block.
     pub fn run(&self, launch: &Launch) -> Run<'_> {
-        run(self, launch, None)
+        run(self.before_any_block(launch), launch, None)
+    }
+
+    /// Runs every block of the grid, one after another, until one of them does not finish. Each has
+    /// the launch's budget.
+    pub fn run_grid(&self, launch: &Launch) -> Run<'_> {
+        let [width, height, depth] = launch.grid;
+        let row = move |y, z| (0..width).map(move |x| [x, y, z]);
+        let (mut so_far, mut launch) = (self.before_any_block(launch), launch.clone());
+        for ctaid in (0..depth).flat_map(|z| (0..height).flat_map(move |y| row(y, z))) {
+            launch.ctaid = ctaid;
+            so_far = run(so_far, &launch, None);
+            if !so_far.outcome.is_finished() {
+                break;
+            }
+        }
+        so_far
     }
 
     /// Runs one block, and shows `observer` each instruction that a warp executes.
     pub fn observe(&self, launch: &Launch, mut observer: impl FnMut(&Step)) -> Run<'_> {
-        run(self, launch, Some(&mut observer))
+        run(self.before_any_block(launch), launch, Some(&mut observer))
+    }
+
+    fn before_any_block(&self, launch: &Launch) -> Run<'_> {
+        Run {
+            program: self,
+            outcome: Outcome::Finished,
+            memory: Memory::initial_global(self, launch),
+            printed: Vec::new(),
+            warp_instructions: 0,
+            lane_instructions: 0,
+            dynamic_shared_used: 0,
+            counters: vec![Counters::default(); self.code.instructions.len()],
+        }
     }
 }
 
@@ -86,35 +115,27 @@ fn refusal(program: &Program, launch: &Launch) -> Option<Trap> {
     }
 }
 
+/// Adds one block to what the earlier ones did.
 fn run<'p: 'r, 'r>(
-    program: &'p Program,
+    earlier: Run<'p>,
     launch: &'r Launch,
     observer: Option<&'r mut dyn FnMut(&Step)>,
 ) -> Run<'p> {
-    let counters = vec![Counters::default(); program.code.instructions.len()];
+    let program = earlier.program;
     if let Some(trap) = refusal(program, launch) {
-        return Run {
-            program,
-            outcome: Outcome::Trapped { trap, at: None },
-            memory: Memory::initial_global(program, launch),
-            printed: Vec::new(),
-            warp_instructions: 0,
-            lane_instructions: 0,
-            dynamic_shared_used: 0,
-            counters,
-        };
+        return Run { outcome: Outcome::Trapped { trap, at: None }, ..earlier };
     }
     let mut block = Block {
         program,
         launch,
         observer,
-        memory: Memory::new(program, launch),
+        memory: Memory::new(program, launch, earlier.memory),
         preloaded_bytes: launch.buffers.iter().map(|buffer| buffer.bytes.len()).sum(),
         barriers: Default::default(),
         sources: vec![[0; WARP_SIZE]; program.widest],
         results: vec![[0; WARP_SIZE]; program.widest],
         effects: Effects::default(),
-        counters,
+        counters: earlier.counters,
         printed: Vec::new(),
         steps: 0,
         lane_steps: 0,
@@ -129,14 +150,20 @@ fn run<'p: 'r, 'r>(
     let mut warps: Vec<_> = (0..launch.block.warps()).map(new_warp).collect();
     let outcome = block.schedule(&mut warps).map_or_else(|stop| *stop, |()| Outcome::Finished);
     block.printed.sort_by_key(|&(thread, _)| thread);
+    let mut printed = earlier.printed;
+    printed.extend(block.printed.into_iter().map(|(_, printed)| printed));
     Run {
         program,
         outcome,
-        dynamic_shared_used: block.memory.shared.dynamic_bytes_used(),
+        dynamic_shared_used: block
+            .memory
+            .shared
+            .dynamic_bytes_used()
+            .max(earlier.dynamic_shared_used),
         memory: block.memory.global,
-        printed: block.printed.into_iter().map(|(_, printed)| printed).collect(),
-        warp_instructions: block.steps,
-        lane_instructions: block.lane_steps,
+        printed,
+        warp_instructions: earlier.warp_instructions + block.steps,
+        lane_instructions: earlier.lane_instructions + block.lane_steps,
         counters: block.counters,
     }
 }

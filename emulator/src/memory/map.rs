@@ -51,7 +51,8 @@ impl Region {
             | MIDDLE
     }
 
-    pub(crate) fn holding(address: u64) -> Option<Self> {
+    /// The region that an address would be in, if the kernel has such a parameter.
+    pub fn holding(address: u64) -> Option<Self> {
         let parameter = (address >> PARAMETER_SHIFT).checked_sub(1)? as usize;
         let field = (address % (1 << PARAMETER_SHIFT)) >> FIELD_SHIFT;
         Some(Self { parameter, field_offset: field as u32 * 8 })

@@ -75,8 +75,7 @@ impl<'p> Memory<'p> {
         global
     }
 
-    pub fn new(program: &'p Program, launch: &Launch) -> Self {
-        let global = Self::initial_global(program, launch);
+    pub fn new(program: &'p Program, launch: &Launch, global: GlobalMemory) -> Self {
         let stacks = vec![Vec::new(); launch.block.threads() as usize];
         Self { global, shared: SharedMemory::new(&program.shared_arrays, launch), stacks }
     }

@@ -102,14 +102,11 @@ impl<'v> Verifier<'v> {
             compared += usize::from(self.result.runs > runs);
         }
         // Inputs on which the kernel leaves at once say nothing if it faults on all the others.
-        if !best.is_useful() {
-            let furthest = trials.iter().find(|trial| !trial.outcome.is_finished());
-            if let Some(trial) =
-                furthest.filter(|trial| trial.executed != best.executed || self.result.runs == 0)
-            {
-                self.result.launch = Some(trial.launch.clone());
-                return self.judge_unfinished(trial);
-            }
+        if !best.is_useful()
+            && let Some(furthest) = trials.iter().find(|trial| !trial.outcome.is_finished())
+        {
+            self.result.launch = Some(furthest.launch.clone());
+            return self.judge_unfinished(furthest);
         }
         let idle = self.unrun_change();
         let missed = |trial: &Trial| {

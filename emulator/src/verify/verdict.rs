@@ -5,6 +5,7 @@ use std::fmt;
 use crate::launch::Launch;
 use crate::memory::map::Region;
 use crate::outcome::{Outcome, Position};
+use crate::program::LoadError;
 use crate::run::{Printed, Traffic};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -134,6 +135,11 @@ pub enum Doubt {
         side: Side,
         outcome: Outcome,
     },
+    /// The emulator cannot run one side at all.
+    Unloadable {
+        side: Side,
+        error: LoadError,
+    },
     /// The kernel before gives other results under another schedule.
     Race {
         first_writer: Option<Position>,
@@ -152,6 +158,7 @@ impl fmt::Display for Doubt {
                 write!(f, "the kernel before {before}; the kernel after {after}")
             }
             Self::Stopped { side, outcome } => write!(f, "the kernel {side} {outcome}"),
+            Self::Unloadable { side, error } => write!(f, "the kernel {side} cannot run: {error}"),
             Self::Race { first_writer: Some(at) } => {
                 write!(
                     f,

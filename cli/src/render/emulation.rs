@@ -1,0 +1,146 @@
+//! The text of `run` and `verify`.
+
+use std::io::{self, Write};
+
+use comfy_table::{CellAlignment, Table, presets};
+use emulator::{Measurement, Traffic};
+use ptxlens::internal::short_name;
+
+use super::{BOLD, count, printable};
+use crate::emulation::compare::{Compared, Share, Verdict};
+use crate::emulation::report::{Argument, LaunchReport, RunReport};
+
+const NAME_WIDTH: usize = 60;
+/// A struct can have hundreds of fields. The JSON has them all.
+const MOST_ARGUMENTS: usize = 12;
+
+const RUN_LEGEND: &str = "\
+wavefronts, sectors: the worst request against its ideal.  runs: executions by a warp.
+~ estimate   * made up (see --block, --param)";
+
+pub fn runs(reports: &[RunReport], out: &mut impl Write) -> io::Result<()> {
+    for report in reports {
+        heading(&report.demangled, &report.message, out)?;
+        let Some(launch) = &report.launch else { continue };
+        inputs(launch, out)?;
+        if !report.rows.is_empty() {
+            writeln!(out, "\n{}\n", table(&report.rows))?;
+        }
+        for printed in &report.printed {
+            let [x, y, z] = printed.at.thread;
+            for line in printed.text.lines() {
+                writeln!(out, "  thread ({x}, {y}, {z}) printed: {}", printable(line))?;
+            }
+        }
+        writeln!(
+            out,
+            "  {}, {} in excess; {}, {} in excess; {} written\n",
+            count(report.total_wavefronts as usize, "wavefront"),
+            report.excess_wavefronts,
+            count(report.total_sectors as usize, "sector"),
+            report.excess_sectors,
+            count(report.bytes_written as usize, "byte"),
+        )?;
+    }
+    writeln!(out, "{RUN_LEGEND}")
+}
+
+fn table(rows: &[(Measurement, String)]) -> String {
+    let mut table = Table::new();
+    table.load_preset(presets::NOTHING);
+    table.set_header(["line", "instruction", "runs", "wavefronts", "sectors", "splits"]);
+    let worst = |traffic: Option<Traffic>, mark: &str| {
+        traffic.map(|it| format!("{mark}{}/{}", it.worst.actual, it.worst.ideal))
+    };
+    table.add_rows(rows.iter().map(|(row, opcode)| {
+        [
+            row.site.line.to_string(),
+            printable(opcode).into_owned(),
+            row.splits.map_or(row.executions, |_| row.visits).to_string(),
+            worst(row.shared, if row.atomic { "~" } else { "" }).unwrap_or_default(),
+            worst(row.global, "").unwrap_or_default(),
+            row.splits.map(|splits| splits.to_string()).unwrap_or_default(),
+        ]
+    }));
+    for (index, column) in table.column_iter_mut().enumerate() {
+        let alignment = if index == 1 { CellAlignment::Left } else { CellAlignment::Right };
+        column.set_padding((2, 0)).set_cell_alignment(alignment);
+    }
+    table.trim_fmt()
+}
+
+pub fn comparison(kernels: &[Compared], out: &mut impl Write) -> io::Result<()> {
+    for kernel in kernels {
+        let verdict = match kernel.verdict {
+            Verdict::Same => "no difference",
+            Verdict::Different => "different",
+            Verdict::Undecided => "could not tell",
+        };
+        heading(&kernel.demangled, verdict, out)?;
+        if let Some(reason) = &kernel.reason {
+            writeln!(out, "  {}", printable(reason))?;
+        }
+        kernel.launch.iter().try_for_each(|launch| inputs(launch, out))?;
+        if let (Some(total), Some(excess)) = (&kernel.wavefronts, &kernel.excess_wavefronts) {
+            writeln!(
+                out,
+                "  wavefronts: {} before, {} after; in excess: {} before, {} after",
+                total.before, total.after, excess.before, excess.after
+            )?;
+        }
+        if kernel.runs > 0 {
+            writeln!(
+                out,
+                "  {} compared; executed {} and {}",
+                count(kernel.runs, "run"),
+                share(&kernel.shared_accesses, "shared accesses"),
+                share(&kernel.changed_instructions, "changed instructions"),
+            )?;
+        }
+    }
+    if kernels.is_empty() {
+        return writeln!(out, "could not tell: there is no kernel to run");
+    }
+    let [same, different, undecided] = [Verdict::Same, Verdict::Different, Verdict::Undecided]
+        .map(|verdict| kernels.iter().filter(|kernel| kernel.verdict == verdict).count());
+    writeln!(
+        out,
+        "\n{}: {same} the same, {different} different, {undecided} undecided. \
+         This is a test on made-up inputs (*), not a proof.",
+        count(kernels.len(), "kernel")
+    )
+}
+
+fn share(&Share { executed, total }: &Share, what: &str) -> String {
+    let percent = (100 * executed).checked_div(total).map(|percent| format!(" ({percent}%)"));
+    format!("{executed} of {total} {what}{}", percent.unwrap_or_default())
+}
+
+fn heading(demangled: &str, result: &str, out: &mut impl Write) -> io::Result<()> {
+    let name = short_name(demangled, NAME_WIDTH);
+    writeln!(out, "{BOLD}{}{BOLD:#}: {}", printable(&name), printable(result))
+}
+
+fn inputs(launch: &LaunchReport, out: &mut impl Write) -> io::Result<()> {
+    let listed = |[x, y, z]: [u32; 3]| format!("{x},{y},{z}");
+    let mark = |made_up| if made_up { "*" } else { "" };
+    let which = launch.ctaid.map_or("every block".to_owned(), |at| format!("ctaid {}", listed(at)));
+    writeln!(
+        out,
+        "  block {}{}; {which} of grid {}; memory holds {}*",
+        listed(launch.block),
+        mark(!launch.block_is_given),
+        listed(launch.grid),
+        launch.data
+    )?;
+    let argument = |Argument { index, offset, value, made_up }: &Argument| {
+        let field = offset.map(|offset| format!("+{offset}")).unwrap_or_default();
+        format!(" {index}{field}={value}{}", mark(*made_up))
+    };
+    let shown: String = launch.parameters.iter().take(MOST_ARGUMENTS).map(argument).collect();
+    match launch.parameters.len().saturating_sub(MOST_ARGUMENTS) {
+        _ if shown.is_empty() => Ok(()),
+        0 => writeln!(out, "  parameters{shown}"),
+        more => writeln!(out, "  parameters{shown} and {more} more"),
+    }
+}
