@@ -64,7 +64,7 @@ fn two_sides_may_share_only_an_unaligned_barrier() {
         );
         severity(Rule::DivergentBarrier, &body)
     };
-    assert_eq!(sides("bar.sync"), Some(Severity::Error));
+    assert_eq!(sides("bar.sync"), Some(Severity::Warning));
     assert_eq!(sides("barrier.sync"), None);
 }
 
@@ -74,6 +74,22 @@ fn a_barrier_in_a_loop_that_threads_leave_at_different_times_is_reported() {
         "mov.u32 %r3, %r0; TOP: bar.sync 0; add.u32 %r3, %r3, 64; setp.lt.u32 %p0, %r3, %r1; @%p0 bra TOP; {STORE}"
     );
     assert_eq!(severity(Rule::DivergentBarrier, &body), Some(Severity::Warning));
+}
+
+#[test]
+fn a_loop_whose_bound_moves_with_the_thread_is_only_a_note() {
+    let body = format!(
+        "mov.u32 %r3, %r0; add.u32 %r4, %r0, %r1; TOP: bar.sync 0; add.u32 %r3, %r3, 64; setp.lt.u32 %p0, %r3, %r4; @%p0 bra TOP; {STORE}"
+    );
+    assert!(severity(Rule::DivergentBarrier, &body) < Some(Severity::Warning));
+}
+
+#[test]
+fn a_field_is_not_wasteful_when_lanes_share_out_the_rest_of_its_struct() {
+    let field = "shr.u32 %r3, %r0, 2; mad.wide.u32 %rd1, %r3, 36, %rd0; ld.global.u32 %r4, [%rd1];";
+    let rest = "and.b32 %r5, %r0, 3; mad.wide.u32 %rd2, %r5, 4, %rd1; ld.global.u32 %r6, [%rd2+4]; ld.global.u32 %r7, [%rd2+20];";
+    assert_eq!(severity(Rule::UncoalescedAccess, field), Some(Severity::Warning));
+    assert_eq!(severity(Rule::UncoalescedAccess, &format!("{field} {rest}")), None);
 }
 
 #[test]

@@ -2,8 +2,10 @@
 //!
 //! The code leaves clues. A component of `%tid` that is never read has extent 1. In an index such
 //! as `tile[tid.y][tid.x]` or `ctaid.x * 32 + tid.x`, each component stays below the stride of the
-//! next term. And a shared array is at least as long as the threads reach.
+//! next term. And a shared array is at least as long as the threads reach. Code that has a `%tid.y`
+//! and works warp by warp, with shuffles or tensor cores, takes `%tid.x` for the lane.
 
+use index_vec::{IndexVec, index_vec};
 use machine::BlockShape;
 use ptx_parser::{Axis, Op, Operand, Space, Special};
 use ssa::{Atom, Bits, Context, KnownBits, Linear, LinearForms};
@@ -58,6 +60,9 @@ pub fn block_shape<'m>(program: &Program<'m>, root: &Context<'m>) -> (BlockShape
         Clues::gather(root)
     };
 
+    let is_by_warp = |op| matches!(op, Op::Shfl | Op::Mma | Op::Ldmatrix | Op::WmmaMma);
+    let least_x = if used[1] && root.body.has_op(is_by_warp) { 32 } else { 1 };
+
     let mut extents = [1; 3];
     let mut room = limit.unwrap_or(BlockShape::MAX_THREADS);
     let last = used.iter().rposition(|&used| used).unwrap_or(0);
@@ -77,11 +82,8 @@ pub fn block_shape<'m>(program: &Program<'m>, root: &Context<'m>) -> (BlockShape
                 weak.filter(|&weak| so_far * weak >= 32 && (axis == last || weak <= 32))
             }
         };
-        let mut extent = found.unwrap_or(usual).clamp(1, room);
-        // A limit such as 33 comes from padding or a halo.
-        if found.is_some() && axis == 0 {
-            extent = if extent >= 32 { extent / 32 * 32 } else { 1 << extent.ilog2() };
-        }
+        let least = if axis == 0 { least_x } else { 1 };
+        let extent = found.filter(|&found| found >= least).unwrap_or(usual).clamp(1, room);
         extents[axis] = if axis == 2 { extent.min(BlockShape::MAX_Z) } else { extent };
         room /= extents[axis];
     }
@@ -96,7 +98,7 @@ impl Clues {
         let bits = KnownBits::new(context, [BlockShape::MAX_THREADS; 3], &|_| Bits::ANY);
         let mut forms = LinearForms::new(context, &bits);
         let flow = context.flow();
-        let by_thread = depends_on_thread(context);
+        let (from_thread, by_thread) = depends_on_thread(context);
         // The offsets at which one pattern is stored, which show how far an unrolled loop steps.
         let mut stores: Vec<Linear> = Vec::new();
         for inst in context.reachable_insts() {
@@ -114,7 +116,9 @@ impl Clues {
             });
             for (index, axis) in AXES.into_iter().enumerate() {
                 let stride = form.factor(Atom::Special(Special::Tid(axis)));
-                if stride <= 0 {
+                // In `tid.x % 8` and the like, the plain term alone does not show the layout.
+                let is_computed = |term: &ssa::Term| matches!(term.atom, Atom::Value(value) if from_thread[value]);
+                if stride <= 0 || form.terms.iter().any(is_computed) {
                     continue;
                 }
                 let above = |atom| {
@@ -142,6 +146,16 @@ impl Clues {
                     !matches!(term.atom, Atom::Special(Special::Tid(_))) || term.factor <= stride
                 });
                 let step = step.filter(|_| is_outermost).map(|step| step / stride);
+                // A limit such as 33 or 288 comes from padding or a halo, unless it fits exactly.
+                let rounded = |limit: i32| 1 << limit.max(1).ilog2();
+                let fits = |&reach: &i32| {
+                    reach % 32 == 0 && array_bytes == Some(reach as u64 * stride as u64)
+                };
+                let reach = reach
+                    .map(|reach| if reach > 0 && fits(&reach) { reach } else { rounded(reach) });
+                let [next_axis, step] = [next_axis, step].map(|limit| {
+                    limit.map(|limit| if limit > 32 { limit / 32 * 32 } else { rounded(limit) })
+                });
                 let least = if index == 0 && next_axis.is_none() { 8 } else { 2 };
                 let plausible =
                     |limit: &i32| (least..=BlockShape::MAX_THREADS as i32).contains(limit);
@@ -164,13 +178,13 @@ impl Clues {
     }
 }
 
-/// For each block, whether reaching it depends on a comparison of something made from `%tid`.
-fn depends_on_thread(context: &Context<'_>) -> index_vec::IndexVec<cfg::BlockId, bool> {
+/// The values made from `%tid`, and the blocks that only run after a test of one.
+fn depends_on_thread(
+    context: &Context<'_>,
+) -> (IndexVec<ssa::ValueId, bool>, IndexVec<cfg::BlockId, bool>) {
     let (flow, ssa) = (context.flow(), context.ssa());
-    let mut from_thread: index_vec::IndexVec<ssa::ValueId, bool> =
-        index_vec::index_vec![false; ssa.value_count()];
-    let mut blocks: index_vec::IndexVec<cfg::BlockId, bool> =
-        index_vec::index_vec![false; flow.cfg.block_count()];
+    let mut from_thread: IndexVec<ssa::ValueId, bool> = index_vec![false; ssa.value_count()];
+    let mut blocks: IndexVec<cfg::BlockId, bool> = index_vec![false; flow.cfg.block_count()];
     for &block in flow.loops.order() {
         for phi in ssa.phis(block) {
             from_thread[phi.value] = phi.inputs.iter().any(|&(_, input)| from_thread[input]);
@@ -190,5 +204,5 @@ fn depends_on_thread(context: &Context<'_>) -> index_vec::IndexVec<cfg::BlockId,
         };
         blocks[block] = flow.controllers(block).iter().any(by_thread);
     }
-    blocks
+    (from_thread, blocks)
 }

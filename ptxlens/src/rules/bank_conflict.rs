@@ -19,8 +19,9 @@ PTX where it can prove that safe.
 
 A warning for a conflict that is sure to be paid. Where ptxas is expected to merge adjacent accesses,
 the figure is that of the merged instruction. A note if the conflict is mild (under 1.5 times the
-ideal over the whole block), or if the cost is unknown because addresses depend on run-time values;
-for a run-time stride, the note lists the values that conflict. `--param` fixes such a value.
+ideal over the whole block, or an irregular 2-way overlap that runs once), or if the cost is unknown
+because addresses depend on run-time values; for a run-time stride, the note lists the values that
+conflict. `--param` fixes such a value.
 ";
 
 mod strides;
@@ -47,7 +48,7 @@ pub fn check(subject: &Subject<'_, '_>) -> Vec<Finding> {
         let inst = function.context.inst(key.inst);
         if costs.worst.excess() > 0 {
             let stride = facts.example.as_deref().and_then(pattern::stride_bytes);
-            let is_serious = costs.totals.actual >= SERIOUS_RATIO * costs.totals.ideal;
+            let is_serious = is_serious(subject, facts, costs);
             let alike = (facts.array, facts.access.kind.writes(), width(facts), costs.worst.actual, is_serious);
             // A swizzle's first step differs from copy to copy.
             let stride = stride.map(|stride| stride / i64::from(BANKS * BANK_BYTES));
@@ -62,6 +63,16 @@ pub fn check(subject: &Subject<'_, '_>) -> Vec<Finding> {
     let trials = strides::Trials::new(function);
     findings.extend(unknown.findings(|group| unknown_cost(subject, group, &trials)));
     findings
+}
+
+fn is_serious(subject: &Subject<'_, '_>, facts: &AccessFacts, costs: &Costs) -> bool {
+    // An array padded every few words, as in a block scan, leaves a few lanes overlapping on purpose.
+    let is_stray = |warp: &WarpAddresses| {
+        costs.worst.actual <= 2 * costs.worst.ideal
+            && costs.totals.executions <= f64::from(subject.function.setting.launch.shape.warps())
+            && matches!(pattern::classify(warp, width(facts)), Pattern::Irregular | Pattern::Swizzled)
+    };
+    costs.totals.actual >= SERIOUS_RATIO * costs.totals.ideal && !facts.example.as_deref().is_some_and(is_stray)
 }
 
 fn width(facts: &AccessFacts) -> u32 {

@@ -63,7 +63,7 @@ impl Condition {
 }
 
 /// The `setp` behind a predicate, looking through the `not` that unoptimised code adds.
-fn comparison<'c>(context: &'c Context<'_>, predicate: ValueId) -> Option<Inst<'c>> {
+pub fn comparison<'c>(context: &'c Context<'_>, predicate: ValueId) -> Option<Inst<'c>> {
     let definition = |value: ValueId| match context.ssa()[value].def {
         Def::Inst(id) => Some(context.inst(id)),
         _ => None,

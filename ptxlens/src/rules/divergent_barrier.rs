@@ -20,9 +20,10 @@ Move the barrier out of the `if`.
 
 ## Severity
 
-An error if the block shape is known and decides the branch. A warning if the shape is a guess, or
-the branch also depends on run-time values. A note if the condition went through a shuffle, shared
-memory or something else by which the program may have made it uniform.
+An error if the block shape is known and decides the branch. A warning if the shape is a guess, if
+the branch also depends on run-time values, or if each side has a barrier of its own, which is
+undefined but widely relied on. A note if the condition went through a shuffle, shared memory or
+something else by which the program may have made it uniform.
 
 Threads that return before a barrier are not reported: barriers ignore exited threads. A barrier
 with a thread count only needs whole warps.
@@ -30,11 +31,23 @@ with a thread count only needs whole warps.
 
 use ptx_parser::{Flag, FuncId, Inst, Op, Operand};
 use simt::{Program, Uniformity};
+use ssa::ValueId;
 
 use super::draft::Groups;
 use super::skips::{Skip, Skips};
-use super::{Rule, Subject, phrases};
+use super::{Rule, Subject, control, phrases};
+use crate::analysis::Examined;
 use crate::report::{DivergenceSource, Finding, Severity};
+
+/// The branch or guard at which threads part.
+#[derive(Clone, Copy)]
+struct Test<'a> {
+    inst: Inst<'a>,
+    /// The block shape alone says which thread goes which way.
+    decided: bool,
+    /// The other threads wait at a barrier of their own.
+    has_counterpart: bool,
+}
 
 pub fn check(subject: &Subject<'_, '_>) -> Vec<Finding> {
     let function = subject.function;
@@ -44,16 +57,16 @@ pub fn check(subject: &Subject<'_, '_>) -> Vec<Finding> {
         let inst = function.context.inst(id);
         let Some(level) = forbidden_level(&function.analysis.program, inst) else { continue };
         if sync.guard >= level {
-            groups.add(id, inst, 0.0, (inst, sync.guard_decided));
+            groups.add(id, inst, 0.0, Test { inst, decided: sync.guard_decided, has_counterpart: false });
         } else if subject.conditions(inst).by_thread
             && let Some(Skip { branch, facts, has_counterpart }) =
                 skips.get_or_insert_with(|| Skips::new(function)).find(inst, level)
             && (!has_counterpart || needs_one_instruction(inst))
         {
-            groups.add(branch.id, inst, 0.0, (branch, facts.decided));
+            groups.add(branch.id, inst, 0.0, Test { inst: branch, decided: facts.decided, has_counterpart });
         }
     }
-    groups.findings(|group| finding(subject, group.inst, group.detail.0, group.detail.1))
+    groups.findings(|group| finding(subject, group.inst, group.detail))
 }
 
 fn has_thread_count(barrier: Inst<'_>) -> bool {
@@ -83,23 +96,41 @@ fn may_wait(program: &Program<'_>, callee: FuncId) -> bool {
         .any(|callee| callee.body.has_op(simt::is_block_barrier) && callee.body.insts().any(waits))
 }
 
-fn finding(subject: &Subject<'_, '_>, barrier: Inst<'_>, test: Inst<'_>, decided: bool) -> Finding {
-    let chain = subject.function.chains().of(subject.function.context, test);
+/// In `for (i = base + tid; i < end + tid; ...)` the threads agree, though both sides differ.
+fn may_cancel(function: &Examined<'_>, test: Inst<'_>) -> bool {
+    let (context, ssa) = (function.context, function.context.ssa());
+    let varies = |value: &&ValueId| function.facts.uniformity[**value] > Some(Uniformity::Block);
+    let comparison = ssa.guard(test).and_then(|guard| control::comparison(context, guard));
+    comparison.is_some_and(|setp| ssa.uses(setp).iter().filter(varies).count() > 1)
+}
+
+fn finding(subject: &Subject<'_, '_>, barrier: Inst<'_>, test: Test<'_>) -> Finding {
+    let chain = subject.function.chains().of(subject.function.context, test.inst);
     let severity = match chain.cause {
-        _ if decided => subject.error_if_shape_is_known(),
-        DivergenceSource::ThreadId | DivergenceSource::Atomic if !chain.exchanged => Severity::Warning,
+        _ if test.decided && test.has_counterpart => Severity::Warning,
+        _ if test.decided => subject.error_if_shape_is_known(),
+        _ if chain.exchanged || may_cancel(subject.function, test.inst) => Severity::Note,
+        DivergenceSource::ThreadId | DivergenceSource::Atomic => Severity::Warning,
         _ => Severity::Note,
     };
-    let what = if barrier.op() == Op::Call { "a call that holds a barrier" } else { "a barrier" };
-    let verb = if decided { "skip" } else { "may skip" };
-    let label = match test.id == barrier.id {
+    let may = if test.decided { "" } else { "may " };
+    let message = match barrier.op() {
+        _ if test.has_counterpart => format!("threads {may}wait at different barrier instructions"),
+        Op::Call => format!("some threads {may}skip a call that holds a barrier, and carry on"),
+        _ => format!("some threads {may}skip a barrier and carry on"),
+    };
+    let label = match test.inst.id == barrier.id {
         true => "its guard differs between threads".to_owned(),
-        false => format!("the branch at line {} leads some threads past this", test.line()),
+        false => format!("the branch at line {} leads some threads past this", test.inst.line()),
+    };
+    let help = match test.has_counterpart {
+        true => "PTX leaves this undefined: use one barrier outside the branch, or `barrier.sync` in both sides",
+        false => "move the barrier out of the branch, or make the condition the same for the whole block",
     };
     subject
-        .finding(Rule::DivergentBarrier, severity, barrier, format!("some threads {verb} {what} and carry on"))
+        .finding(Rule::DivergentBarrier, severity, barrier, message)
         .label(label)
         .note(phrases::chain(&chain))
         .resting_on_shape(subject)
-        .help("move the barrier out of the branch, or make the condition the same for the whole block")
+        .help(help)
 }

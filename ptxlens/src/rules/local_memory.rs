@@ -50,7 +50,13 @@ pub fn check(subject: &Subject<'_, '_>) -> Vec<Finding> {
     groups.findings(|group| {
         let label = match function.culprit(group.inst, group.detail) {
             Some(culprit) => format!("the index depends on {} (line {})", culprit.description(), culprit.inst.line()),
-            None => "the index depends on the thread or on a loop's counter".to_owned(),
+            None => {
+                let address = function.context.ssa().address(group.inst, group.detail.access.operand);
+                match address.and_then(|address| function.facts.uniformity[address]) {
+                    Some(simt::Uniformity::Block) => "the index depends on a loop's counter".to_owned(),
+                    _ => "the index depends on the thread".to_owned(),
+                }
+            }
         };
         let message = "a run-time index keeps an array in local memory".to_owned();
         subject

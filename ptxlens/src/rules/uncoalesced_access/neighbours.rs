@@ -1,0 +1,123 @@
+//! Whether other instructions use the rest of the sectors that an access touches.
+
+use std::collections::BTreeMap;
+use std::hash::BuildHasher;
+
+use machine::{BlockShape, SECTOR_BYTES, WARP_SIZE};
+use ptx_parser::{Inst, InstId, Special};
+use rustc_hash::{FxBuildHasher, FxHashMap};
+use simt::{AccessFacts, Uniformity, WarpAddresses};
+use ssa::{Atom, Bits, KnownBits, LinearForms, Term};
+
+use super::WASTEFUL_RATIO;
+use crate::analysis::{Examined, pattern};
+
+const WIDEST_VECTOR_BYTES: u32 = 16;
+/// Fields this close together are taken to be of one struct.
+const STRUCT_BYTES: i32 = 256;
+/// How many families, on each side of an access's own, are searched for a relative.
+const NEAR_FAMILIES: usize = 32;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Verdict {
+    Wasteful,
+    /// Neighbours use the rest, and could be one access of this many bytes.
+    Vector(u32),
+}
+
+/// Loads, or stores, whose addresses differ by constants.
+struct Family {
+    terms: Vec<Term>,
+    writes: bool,
+    /// The widest access at each constant.
+    widths: BTreeMap<i32, u32>,
+}
+
+pub struct Neighbours<'s, 'a> {
+    function: &'s Examined<'a>,
+    /// For each access, its family and its constant.
+    places: FxHashMap<InstId, (usize, i32)>,
+    /// In the order of their first accesses.
+    families: Vec<Family>,
+}
+
+impl<'s, 'a> Neighbours<'s, 'a> {
+    pub fn new(function: &'s Examined<'a>, all: impl Iterator<Item = (Inst<'a>, &'a AccessFacts)>) -> Self {
+        let bits = KnownBits::new(function.context, [BlockShape::MAX_THREADS; 3], &|_| Bits::ANY);
+        let mut forms = LinearForms::new(function.context, &bits);
+        let mut index = FxHashMap::default();
+        let (mut places, mut families) = (FxHashMap::default(), Vec::new());
+        for (inst, facts) in all {
+            let Some(mut form) = forms.of_operand(inst, facts.access.operand) else { continue };
+            // Any order will do, as long as equal sums get the same one.
+            form.terms.sort_by_key(|term| FxBuildHasher.hash_one(term));
+            let writes = facts.access.kind.writes();
+            let family = *index.entry((form.terms.clone(), writes)).or_insert_with(|| {
+                families.push(Family { terms: form.terms.to_vec(), writes, widths: BTreeMap::new() });
+                families.len() - 1
+            });
+            let width = families[family].widths.entry(form.constant).or_default();
+            *width = facts.access.width_bytes.max(*width);
+            places.insert(inst.id, (family, form.constant));
+        }
+        Self { function, places, families }
+    }
+
+    /// `None` if the neighbours use the rest of the sectors, and no vector could do better.
+    pub fn judge(&self, inst: Inst<'_>, facts: &AccessFacts) -> Option<Verdict> {
+        let (Some(&(family, own)), Some(warp)) = (self.places.get(&inst.id), facts.example.as_deref()) else {
+            return Some(Verdict::Wasteful);
+        };
+        let near = self.families[family].widths.range(around(own, SECTOR_BYTES as i32));
+        let near: Vec<_> = near.map(|(&at, &width)| (i64::from(at - own), width)).collect();
+        let (fetched, used) = sector_use(warp, &near);
+        if fetched >= WASTEFUL_RATIO * used {
+            return (!self.has_relative(family, own)).then_some(Verdict::Wasteful);
+        }
+        let width = facts.access.width_bytes;
+        let is_adjacent = near.iter().any(|&(at, _)| at.unsigned_abs() == width.into());
+        let stride = pattern::stride_bytes(warp)?.unsigned_abs();
+        let vector = WIDEST_VECTOR_BYTES.min(1 << stride.trailing_zeros().min(8));
+        (is_adjacent && vector > width).then_some(Verdict::Vector(vector))
+    }
+
+    /// Whether another family picks the same struct for each lane, and then a part of it in its own
+    /// way. Between them they may well use all of it.
+    fn has_relative(&self, family: usize, constant: i32) -> bool {
+        let own = &self.families[family];
+        let is_by_lane = |term: &Term| match term.atom {
+            Atom::Value(value) => self.function.facts.uniformity[value] == Some(Uniformity::Divergent),
+            Atom::Special(special) => matches!(special, Special::Tid(_) | Special::LaneId),
+            Atom::Variable(_) => false,
+        };
+        let is_relative = |other: &Family| {
+            let [fewer, more] = if own.terms.len() < other.terms.len() { [own, other] } else { [other, own] };
+            other.writes == own.writes
+                && fewer.terms.len() < more.terms.len()
+                && fewer.terms.iter().all(|term| more.terms.contains(term))
+                && fewer.terms.iter().any(is_by_lane)
+                && more.terms.iter().any(|term| is_by_lane(term) && !fewer.terms.contains(term))
+                && other.widths.range(around(constant, STRUCT_BYTES)).next().is_some()
+        };
+        self.families.iter().take(family + NEAR_FAMILIES).skip(family.saturating_sub(NEAR_FAMILIES)).any(is_relative)
+    }
+}
+
+fn around(constant: i32, reach: i32) -> std::ops::RangeInclusive<i32> {
+    constant.saturating_sub(reach)..=constant.saturating_add(reach)
+}
+
+/// The bytes in the sectors that a warp's access touches, and how many of them it and its
+/// neighbours use. A neighbour is a distance and a width.
+fn sector_use(warp: &WarpAddresses, neighbours: &[(i64, u32)]) -> (u32, u32) {
+    let size = i64::from(SECTOR_BYTES);
+    let offsets = || (0..WARP_SIZE).filter(|lane| warp.active >> lane & 1 != 0).map(|lane| warp.offsets[lane]);
+    let mut used: BTreeMap<_, u64> = offsets().map(|at| (at.div_euclid(size), 0)).collect();
+    for (offset, &(distance, width)) in offsets().flat_map(|at| neighbours.iter().map(move |near| (at, near))) {
+        let at = offset.wrapping_add(distance);
+        if let Some(bytes) = used.get_mut(&at.div_euclid(size)) {
+            *bytes |= ((1 << width) - 1) << at.rem_euclid(size);
+        }
+    }
+    (used.len() as u32 * SECTOR_BYTES, used.values().map(|&bytes| (bytes as u32).count_ones()).sum())
+}
