@@ -92,3 +92,12 @@ fn no_cost_is_sure_where_lanes_enter_a_loop_at_different_places() {
         MIDDLE: add.s32 %r1, %r1, 1; setp.lt.u32 %p0, %r1, 1; @%p0 bra TOP;",
     );
 }
+
+#[test]
+fn lanes_that_come_in_two_parts_see_two_active_masks() {
+    holds(
+        "mov.u32 %r0, 0; @%low bra BOTH; @%low bra JOIN;
+        BOTH: activemask.b32 %r0;
+        JOIN: and.b32 %r1, %r0, 1; setp.eq.u32 %p0, %r1, 0; @%p0 bra END; mov.u32 %r2, 0;",
+    );
+}

@@ -12,6 +12,8 @@ impl Evaluator<'_> {
     pub(super) fn collective(&mut self, inst: Inst<'_>) -> Option<Results> {
         let per_warp = self.origin(inst, Uniformity::Warp);
         let divergent = self.origin(inst, Uniformity::Divergent);
+        // Under a divergent branch a warp may come in several parts, which meet again later.
+        let by_presence = if self.control < Uniformity::Divergent { per_warp } else { divergent };
         // Lanes with different masks take part in different operations.
         let by_mask = |this: &mut Self| match inst.spelling().has(Flag::Sync) {
             true => {
@@ -19,10 +21,10 @@ impl Evaluator<'_> {
                 let of_mask = this.tables.spread(&mask);
                 this.tables.combine(per_warp, of_mask)
             }
-            false => per_warp,
+            false => by_presence,
         };
         let (first, second) = match inst.op() {
-            Op::Activemask => (per_warp, divergent),
+            Op::Activemask => (by_presence, divergent),
             Op::BarRed if inst.operands().len() == 3 => {
                 (self.origin(inst, Uniformity::Block), divergent)
             }

@@ -1,76 +1,22 @@
-//! Makes kernels that no compiler would: any integer instruction on any operands, and jumps from
-//! anywhere to anywhere. Where [`generator`](crate::generator) is realistic, these look for corners.
-//!
-//! A kernel is `k(out, in, n)`. It only loads, so it cannot race, and every jump back uses up fuel.
+//! The statements of one tangled function.
 
 use std::fmt::Write;
 
 use emulator::Random;
 use machine::BlockShape;
-use proptest::prelude::*;
 
-use crate::generator::Kernel;
-
-const REGISTERS: usize = 5;
-const LABELS: usize = 4;
-const MAX_STATEMENTS: usize = 40;
+/// Of each width. Higher numbers are temporaries, `%r9` is a run-time number and `%d9` is `in`.
+pub const REGISTERS: usize = 5;
+pub const LABELS: usize = 4;
 const CONSTANTS: [i64; 24] =
     [0, 1, 1, 2, 2, 3, 4, 4, 5, 7, 8, 15, 16, 17, 31, 32, 33, 64, 96, 128, 255, 1024, -1, -32];
 
-/// The proptest strategy. It shrinks by dropping statements.
-pub fn kernels() -> impl Strategy<Value = Kernel> {
-    let seed = || any::<u64>().no_shrink();
-    (seed(), prop::collection::vec(seed(), 1..=MAX_STATEMENTS))
-        .prop_map(|(layout, statements)| build(layout, &statements))
-}
-
-fn build(layout: u64, statements: &[u64]) -> Kernel {
-    let mut random = Random::new(layout);
-    let extents =
-        random.pick(&[[32, 1, 1], [64, 1, 1], [96, 1, 1], [16, 4, 1], [32, 2, 1], [40, 1, 1]]);
-    let n = random.pick(&[0, 1, 3, 16, 31, 32, 45, 64]);
-    let mut writer = Writer {
-        registers: random.pick(&[1, 2, 2, 3, REGISTERS]),
-        jumps: !random.one_in(3),
-        random,
-        placed: [false; LABELS],
-        text: String::new(),
-    };
-    for register in 0..REGISTERS {
-        let source = ["%tid.x", "%r9", "%ctaid.x", "%tid.y", "0"][register];
-        writer.line(format!("mov.u32 %r{register}, {source}; cvt.u64.u32 %d{register}, %r{register}; cvt.u16.u32 %h{register}, %r{register};"));
-        writer.line(format!("setp.lt.u32 %p{register}, %r{register}, 16;"));
-    }
-    if writer.random.one_in(2) {
-        let line = writer
-            .expand("mad.lo.s32 %r0, %r9, #k, %r0; cvt.s64.s32 %d0, %r0; cvt.u16.u32 %h0, %r0;");
-        writer.line(line);
-    }
-    for &seed in statements {
-        writer.random = Random::new(seed);
-        writer.statement();
-    }
-    (0..LABELS).for_each(|label| writer.place(label));
-    let [x, y, z] = extents;
-    let ptx = format!(
-        "// block {x},{y},{z}; n {n}\n.version 8.0\n.target sm_80\n.address_size 64\n\
-         .entry k(.param .u64 out, .param .u64 in, .param .u32 n) {{\n\
-         .shared .align 16 .b8 tile[8192];\n\
-         .reg .pred %p<10>; .reg .b16 %h<10>; .reg .b32 %r<10>, %fuel<{LABELS}>; .reg .b64 %d<10>;\n\
-         ld.param.u32 %r9, [n]; ld.param.u64 %d9, [in]; cvta.to.global.u64 %d9, %d9;\n\
-         {}\n{}\
-         {}\nret;\n}}\n",
-        (0..LABELS).map(|label| format!("mov.u32 %fuel{label}, 0;")).collect::<Vec<_>>().join(" "),
-        writer.text,
-        (0..REGISTERS).map(|i| format!("add.s32 %r8, %r{i}, 1;")).collect::<Vec<_>>().join(" "),
-    );
-    let block = BlockShape::new(extents).expect("each shape can be launched");
-    Kernel { ptx, block, dynamic_shared: 0, n, has_runtime_guards: true }
-}
-
-struct Writer {
+pub struct Writer {
     random: Random,
     jumps: bool,
+    is_kernel: bool,
+    /// Every lane of every warp exists and runs every statement.
+    shuffles: bool,
     /// How many registers of each width are used. With few, the chains of operations are long.
     registers: usize,
     placed: [bool; LABELS],
@@ -78,6 +24,27 @@ struct Writer {
 }
 
 impl Writer {
+    pub fn new(mut random: Random, block: BlockShape, is_kernel: bool) -> Self {
+        let (jumps, registers) = (!random.one_in(3), random.pick(&[1, 2, 2, 3, REGISTERS]));
+        let shuffles = is_kernel && !jumps && block.threads().is_multiple_of(32);
+        let (placed, text) = Default::default();
+        Self { random, jumps, is_kernel, shuffles, registers, placed, text }
+    }
+
+    /// Often starts from a value that is part run-time and part known.
+    pub fn opening(&mut self) {
+        if self.random.one_in(2) {
+            let line = "mad.lo.s32 %r0, %r9, #k, %r0; cvt.s64.s32 %d0, %r0; cvt.u16.u32 %h0, %r0;";
+            let line = self.expand(line);
+            self.line(line);
+        }
+    }
+
+    pub fn finish(mut self) -> String {
+        (0..LABELS).for_each(|label| self.place(label));
+        self.text
+    }
+
     fn line(&mut self, line: String) {
         writeln!(self.text, "{line}").expect("a string takes any text");
     }
@@ -108,8 +75,12 @@ impl Writer {
         text
     }
 
-    fn statement(&mut self) {
-        let template = match self.random.below(20) {
+    pub fn statement(&mut self, seed: u64) {
+        self.random = Random::new(seed);
+        let template = match self.random.below(22) {
+            20 if self.is_kernel => CALL.into(),
+            0..=4 if self.shuffles => self.random.pick(&SHUFFLES).into(),
+            21 => format!("activemask.b32 %r8; {};", self.random.pick(&VOTES)),
             0..=1 if self.jumps => {
                 let label = self.random.below(LABELS);
                 return self.place(label);
@@ -142,7 +113,9 @@ impl Writer {
         let (label, not) = (self.random.below(LABELS), self.random.pick(&["", "!"]));
         let condition = self.expand(&format!("{not}P"));
         if self.random.one_in(12) {
-            return self.line(format!("@{condition} ret;"));
+            let result = if self.is_kernel { "" } else { "st.param.b32 [result], R; " };
+            let result = self.expand(result);
+            return self.line(format!("{result}@{condition} ret;"));
         }
         if !self.placed[label] {
             return self.line(format!("@{condition} bra L{label};"));
@@ -216,6 +189,28 @@ impl Writer {
         )
     }
 }
+
+const CALL: &str = "{ .param .b32 x; .param .b64 y; .param .b32 z; st.param.b32 [x], #r; \
+    st.param.b64 [y], %d9; call (z), f, (x, R, y); ld.param.b32 R, [z]; }";
+
+const SHUFFLES: [&str; 6] = [
+    "shfl.sync.idx.b32 R, R, #r, 31, -1;",
+    "shfl.sync.idx.b32 R, R, #r, 0x101f, -1;",
+    "shfl.sync.idx.b32 R|P, R, #s, 7, -1;",
+    "shfl.sync.up.b32 R|P, R, #r, 0, -1;",
+    "shfl.sync.down.b32 R, R, #s, 0x181f, -1;",
+    "shfl.sync.bfly.b32 R, R, #r, 31, -1;",
+];
+
+/// Among the lanes in `%r8`.
+const VOTES: [&str; 6] = [
+    "vote.sync.any.pred P, P, %r8",
+    "vote.sync.ballot.b32 R, P, %r8",
+    "match.any.sync.b32 R, R, %r8",
+    "match.all.sync.b32 R|P, R, %r8",
+    "redux.sync.add.u32 R, R, %r8",
+    "match.any.sync.b32 %r8, R, %r8; redux.sync.min.u32 R, R, %r8",
+];
 
 const OTHERS: [&str; 40] = [
     "mov.u32 R, %tid.x",
