@@ -6,6 +6,7 @@ mod emulation;
 mod failure;
 mod input;
 mod render;
+mod replace;
 
 use std::process::ExitCode;
 

@@ -13,6 +13,8 @@ pub enum Error {
     Syntax(SyntaxError),
     /// An option has a value that cannot be used. The text says which and why.
     Option(String),
+    /// A rewrite made PTX that ptxlens cannot read back, so it was discarded.
+    Rewrite(String),
 }
 
 /// What is wrong with some PTX, and where.
@@ -56,7 +58,7 @@ impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Syntax(error) => write!(f, "{}:{}: {}", error.line, error.column, error.message),
-            Self::Option(message) => f.write_str(message),
+            Self::Option(message) | Self::Rewrite(message) => f.write_str(message),
         }
     }
 }

@@ -27,8 +27,10 @@ mod options;
 mod parallel;
 mod policy;
 pub mod report;
+pub mod rewrite;
 mod rules;
 
+pub use self::rewrite::rewrite;
 pub use analysis::analyze;
 pub use error::{Error, SyntaxError};
 pub use options::{LaunchOptions, Options};

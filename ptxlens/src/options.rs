@@ -71,13 +71,14 @@ impl Pattern {
 
 type Filter = dyn Fn(&str, &str) -> bool + Send + Sync;
 
-/// Options of [`analyze`](crate::analyze).
+/// Options of [`analyze`](crate::analyze) and [`rewrite`](fn@crate::rewrite).
 #[derive(Clone, Default)]
 pub struct Options {
     launches: Vec<(Pattern, LaunchOptions)>,
     pub(crate) arch: Option<u32>,
     filter: Option<Arc<Filter>>,
     pub(crate) detail: bool,
+    pub(crate) rewrite: crate::rewrite::Settings,
 }
 
 impl Options {
@@ -148,6 +149,7 @@ impl fmt::Debug for Options {
             .field("launches", &self.launches)
             .field("arch", &self.arch)
             .field("detail", &self.detail)
+            .field("rewrite", &self.rewrite)
             .finish_non_exhaustive()
     }
 }

@@ -5,7 +5,7 @@ pub fn map<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync + Send) 
     #[cfg(feature = "parallel")]
     use rayon::prelude::*;
     #[cfg(feature = "parallel")]
-    let items = items.par_iter();
+    let items = items.par_iter().with_max_len(1);
     #[cfg(not(feature = "parallel"))]
     let items = items.iter();
     items.map(work).collect()

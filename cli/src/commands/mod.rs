@@ -5,6 +5,7 @@ mod annotate;
 mod cfg;
 mod explain;
 mod occupancy;
+mod rewrite;
 mod run;
 mod verify;
 
@@ -16,6 +17,7 @@ use crate::failure::Failure;
 #[derive(Subcommand)]
 pub enum Command {
     Analyze(analyze::Analyze),
+    Rewrite(rewrite::Rewrite),
     Verify(verify::Verify),
     Run(run::RunKernels),
     Annotate(annotate::Annotate),
@@ -28,6 +30,7 @@ impl Command {
     pub fn run(self) -> Result<Status, Failure> {
         match self {
             Self::Analyze(command) => command.run(),
+            Self::Rewrite(command) => command.run(),
             Self::Verify(command) => command.run(),
             Self::Run(command) => command.run(),
             Self::Annotate(command) => command.run(),

@@ -4,11 +4,12 @@ pub mod emulation;
 pub mod finding;
 pub mod json;
 pub mod overview;
+pub mod rewrite;
 mod table;
 pub mod text;
 
 use std::borrow::Cow;
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, IsTerminal, Write};
 
 use anstyle::Style;
 use ptxlens::report::Report;
@@ -27,17 +28,37 @@ pub trait Renderer {
 
 /// Standard output. Styles are removed unless it is a terminal that wants them. Once the reader
 /// has gone, the rest is dropped quietly, so that the exit status still tells what was found.
-pub struct Output(BufWriter<Pipe<anstream::Stdout>>);
+pub struct Output(BufWriter<Pipe<Box<dyn Write + Send>>>, Stream);
+
+enum Stream {
+    Out,
+    Error,
+}
 
 pub fn stdout() -> Output {
-    Output(BufWriter::new(Pipe(anstream::stdout())))
+    Output(BufWriter::new(Pipe(Box::new(anstream::stdout()))), Stream::Out)
+}
+
+/// For a report, when standard output carries the PTX.
+pub fn stderr() -> Output {
+    Output(BufWriter::new(Pipe(Box::new(anstream::stderr()))), Stream::Error)
 }
 
 impl Output {
     /// Writes bytes that hold no styles, as they are and without searching them for any.
     pub fn write_raw(&mut self, bytes: &[u8]) -> io::Result<()> {
         self.flush()?;
-        Pipe(io::stdout().lock()).write_all(bytes)
+        match self.1 {
+            Stream::Out => Pipe(io::stdout().lock()).write_all(bytes),
+            Stream::Error => Pipe(io::stderr().lock()).write_all(bytes),
+        }
+    }
+
+    pub fn is_terminal(&self) -> bool {
+        match self.1 {
+            Stream::Out => io::stdout().is_terminal(),
+            Stream::Error => io::stderr().is_terminal(),
+        }
     }
 }
 

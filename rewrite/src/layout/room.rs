@@ -11,6 +11,9 @@ use super::survey::Survey;
 /// The widest access to shared memory, and so the most alignment that any needs.
 pub const WIDEST_BYTES: u32 = 16;
 
+/// What ptxas typically needs besides the live values.
+const OVERHEAD_REGISTERS: u32 = 6;
+
 pub struct Room<'s> {
     survey: &'s Survey<'s>,
     /// For each of the survey's arrays, with what has been added so far. Zero for dynamic memory.
@@ -30,7 +33,7 @@ impl<'s> Room<'s> {
         let most = tuning.max_registers.into_iter().chain(by_bounds).fold(MAX_REGISTERS, u32::min);
         let sizes =
             survey.arrays.iter().map(|array| array.variable.bytes.unwrap_or(0).min(1 << 32));
-        Self { survey, sizes: sizes.collect(), registers: peak.min(most) }
+        Self { survey, sizes: sizes.collect(), registers: (peak + OVERHEAD_REGISTERS).min(most) }
     }
 
     /// The sizes if each array of `group` went from `bytes` to `resize(bytes)`.

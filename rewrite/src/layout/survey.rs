@@ -12,7 +12,7 @@ use super::TAG;
 use super::array::Array;
 use super::provenance::Provenance;
 use crate::pipeline::Input;
-use crate::{builder, parallel};
+use crate::{Hints, builder, parallel};
 
 /// Functions of the driver, which use no shared memory.
 const SYSTEM_CALLS: [&str; 4] = ["vprintf", "malloc", "free", "__assertfail"];
@@ -97,6 +97,7 @@ impl<'m> Survey<'m> {
             is_rewritten: false,
             addressed: calls.into_iter().flat_map(|calls| calls.addressed).collect(),
         };
+        let hints = is_kernel.then(|| (input.options.select)(root.function())).flatten();
         if survey.arrays.is_empty() {
             return survey;
         }
@@ -109,14 +110,13 @@ impl<'m> Survey<'m> {
             functions.iter().any(|context| builder::is_marked(&context.body, TAG));
         survey.provenance = Provenance::new(&functions, &survey.arrays);
         survey.wavefronts = vec![Totals::default(); survey.arrays.len()];
-        if is_kernel {
-            survey.measure(input, root);
+        if let Some(hints) = hints {
+            survey.measure(input, root, hints);
         }
         survey
     }
 
-    fn measure(&mut self, input: &Input<'m>, root: &Context<'m>) {
-        let Some(hints) = (input.options.select)(root.function()) else { return };
+    fn measure(&mut self, input: &Input<'m>, root: &Context<'m>, hints: Hints) {
         let tuning = &root.function().tuning;
         let (shape, is_meant) = match hints.block.filter(|_| tuning.required_threads.is_none()) {
             Some(given) => (given, true),

@@ -1,0 +1,94 @@
+//! What [`rewrite`](fn@crate::rewrite) can do, and what it did.
+
+mod pass;
+mod report;
+
+use ::rewrite as passes;
+use machine::{Arch, BlockShape};
+
+pub use self::pass::Pass;
+pub use self::report::{Array, BeforeAfter, Change, Kernel, Layout, Note, Place, Refusal, Report};
+use crate::names::Name;
+use crate::{Error, Options};
+
+/// The part of [`Options`] that only a rewrite reads.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Settings {
+    passes: Option<Vec<Pass>>,
+    pin_block: bool,
+}
+
+impl Options {
+    /// The passes that a rewrite runs, instead of [`Pass::DEFAULT`]. Their order does not matter.
+    pub fn passes(mut self, passes: impl IntoIterator<Item = Pass>) -> Self {
+        self.rewrite.passes = Some(passes.into_iter().collect());
+        self
+    }
+
+    /// Lets a rewrite rely on the block shape, given or inferred, which can make its code cheaper.
+    /// The kernels that change get `.reqntid`, so that a launch with any other shape fails.
+    pub fn pin_block(mut self, pin: bool) -> Self {
+        self.rewrite.pin_block = pin;
+        self
+    }
+}
+
+/// The result of a rewrite.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Rewritten {
+    /// The new PTX. It is the input, byte for byte, unless [`Report::changed`].
+    pub ptx: Vec<u8>,
+    pub report: Report,
+}
+
+/// Rewrites PTX without changing its results. What cannot be proved safe is left as it is and named
+/// in the report, which is not an error.
+///
+/// ```
+/// let ptx = "
+///     .version 8.0
+///     .target sm_80
+///     .entry column() {
+///         .reg .b32 %r<4>;
+///         .shared .align 4 .b8 tile[4096];
+///         mov.u32 %r0, %tid.x;
+///         mov.u32 %r1, tile;
+///         mad.lo.u32 %r2, %r0, 128, %r1;
+///         st.shared.u32 [%r2], %r0;
+///         ret;
+///     }";
+/// let rewritten = ptxlens::rewrite(ptx, &ptxlens::Options::new().block([32, 1, 1]))?;
+/// let change = rewritten.report.arrays[0].change.as_ref().unwrap();
+/// assert_eq!((change.wavefronts.before, change.wavefronts.after), (32, 1));
+/// # Ok::<(), ptxlens::Error>(())
+/// ```
+pub fn rewrite(ptx: impl AsRef<[u8]>, options: &Options) -> Result<Rewritten, Error> {
+    options.check()?;
+    let text = ptx.as_ref();
+    let select = |function: &ptx_parser::Function<'_>| {
+        let name = Name::new(function.name);
+        options.selects(&name).then(|| {
+            let launch = options.launch_of(&name);
+            passes::Hints {
+                block: launch.block.and_then(BlockShape::new),
+                dynamic_shared_bytes: launch.dynamic_shared,
+                parameters: launch.parameters,
+            }
+        })
+    };
+    let wanted = options.rewrite.passes.as_deref().unwrap_or(Pass::DEFAULT);
+    let inner = passes::Options {
+        passes: &wanted.iter().map(|pass| pass.inner()).collect::<Vec<_>>(),
+        pin_block: options.rewrite.pin_block,
+        arch: options.arch.map(Arch::nearest),
+        select: &select,
+    };
+    let result = passes::rewrite(text, &inner).map_err(|error| match error {
+        passes::Error::Input(error) => Error::syntax(text, error),
+        broken @ passes::Error::Broken { .. } => Error::Rewrite(broken.to_string()),
+    })?;
+    let ran = Pass::ALL.iter().copied().filter(|pass| wanted.contains(pass)).collect();
+    let report = Report::new(result.report, ran, result.text.is_some());
+    Ok(Rewritten { ptx: result.text.unwrap_or_else(|| text.to_vec()), report })
+}

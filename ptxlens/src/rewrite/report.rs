@@ -1,0 +1,244 @@
+//! What a rewrite did. Serialised, these types are its JSON report.
+
+use std::fmt;
+
+use ::rewrite as passes;
+use serde::{Deserialize, Serialize};
+
+use super::Pass;
+use crate::names::array_name;
+use crate::report::SCHEMA_VERSION;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Report {
+    pub schema_version: u32,
+    /// Whether the output differs from the input.
+    pub changed: bool,
+    /// The passes that ran, in order.
+    pub passes: Vec<Pass>,
+    /// Every shared array with a known bank conflict, whether or not it was changed.
+    pub arrays: Vec<Array>,
+    /// What was done besides changing layouts.
+    pub changes: Vec<Note>,
+    /// What was refused besides changing layouts.
+    pub refusals: Vec<Refusal>,
+}
+
+/// A statement of the input.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Place {
+    /// The symbol of the function that it is in, if any.
+    pub function: Option<String>,
+    /// 1-based.
+    pub line: u32,
+    /// The statement, as earlier passes left it.
+    pub code: String,
+}
+
+/// A shared array with a bank conflict. It has either a `change` or a `refusal`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Array {
+    /// As in the source.
+    pub name: String,
+    pub symbol: String,
+    /// Its declaration.
+    #[serde(flatten)]
+    pub place: Place,
+    /// The symbols of the kernels that use it, and of such functions as other modules can call.
+    pub users: Vec<String>,
+    /// `None` for dynamic shared memory.
+    pub bytes: Option<u64>,
+    /// Modelled, for one block of each kernel, before any change. A loop of unknown length counts
+    /// as 10 iterations, and unknown accesses count as nothing.
+    pub wavefronts: u64,
+    pub excess_wavefronts: u64,
+    pub change: Option<Change>,
+    pub refusal: Option<Refusal>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct BeforeAfter<T> {
+    pub before: T,
+    pub after: T,
+}
+
+impl<T> BeforeAfter<T> {
+    fn new([before, after]: [T; 2]) -> Self {
+        Self { before, after }
+    }
+}
+
+/// An array's new layout, with what it saves and costs.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Change {
+    pub layout: Layout,
+    /// Counted as [`Array::wavefronts`] is.
+    pub wavefronts: BeforeAfter<u64>,
+    pub excess_wavefronts: BeforeAfter<u64>,
+    /// `None` for dynamic shared memory, whose size never changes.
+    pub bytes: Option<BeforeAfter<u64>>,
+    pub alignment: BeforeAfter<u32>,
+    /// PTX instructions of the functions that access the array. ptxas folds many of the new ones.
+    pub instructions: BeforeAfter<u64>,
+    /// Accesses whose addresses are not known. The figures leave them out, and their cost may have
+    /// changed either way.
+    pub unknown_accesses: u64,
+    pub kernels: Vec<Kernel>,
+    /// The same fix for the source, such as "make rows 33 floats long instead of 32".
+    pub advice: String,
+}
+
+/// Where the byte at offset `o` of an array goes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Layout {
+    /// To `o + o / pitch_bytes * padding_bytes`.
+    #[non_exhaustive]
+    Pad { pitch_bytes: u32, padding_bytes: u32 },
+    /// To `o ^ (((o >> shift) & (2^bits - 1)) << low)`.
+    #[non_exhaustive]
+    Swizzle { shift: u32, bits: u32, low: u32 },
+}
+
+impl fmt::Display for Layout {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::Pad { pitch_bytes, padding_bytes } => {
+                passes::Layout::Pad { pitch_bytes, padding_bytes }.fmt(f)
+            }
+            Self::Swizzle { shift, bits, low } => {
+                passes::Layout::Swizzle { shift, bits, low }.fmt(f)
+            }
+        }
+    }
+}
+
+/// What a new layout means for one kernel.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Kernel {
+    pub name: String,
+    /// The block shape that the layout was chosen for.
+    pub block: [u32; 3],
+    /// The kernel now refuses to be launched with any other.
+    pub pinned: bool,
+    /// With an estimated number of registers.
+    pub warps_per_sm: BeforeAfter<u32>,
+}
+
+/// Something that a pass did.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Note {
+    pub pass: Pass,
+    pub message: String,
+    #[serde(flatten)]
+    pub place: Place,
+}
+
+/// Why something was left as it is.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Refusal {
+    /// `None` for an array, which `pad` and `swizzle` refuse together.
+    pub pass: Option<Pass>,
+    /// A fixed name, such as `address-stored`.
+    pub reason: String,
+    pub message: String,
+    /// The statement that stands in the way.
+    #[serde(flatten)]
+    pub place: Place,
+}
+
+impl Report {
+    pub(super) fn new(inner: passes::Report, passes: Vec<Pass>, changed: bool) -> Self {
+        let note = |change: passes::Change| Note {
+            pass: Pass::of(change.pass),
+            message: change.summary,
+            place: Place::new(change.place),
+        };
+        let refusal = |(pass, refusal)| Refusal::new(Some(Pass::of(pass)), refusal);
+        Self {
+            schema_version: SCHEMA_VERSION,
+            changed,
+            passes,
+            arrays: inner.arrays.into_iter().map(Array::new).collect(),
+            changes: inner.changes.into_iter().map(note).collect(),
+            refusals: inner.refusals.into_iter().map(refusal).collect(),
+        }
+    }
+}
+
+impl Place {
+    fn new(inner: passes::Place) -> Self {
+        Self { function: inner.function, line: inner.line, code: inner.statement }
+    }
+}
+
+impl Refusal {
+    fn new(pass: Option<Pass>, inner: passes::Refusal) -> Self {
+        Self {
+            pass,
+            reason: inner.reason.code().into(),
+            message: inner.reason.to_string(),
+            place: Place::new(inner.place),
+        }
+    }
+}
+
+fn whole(wavefronts: f64) -> u64 {
+    wavefronts.round() as u64
+}
+
+impl Array {
+    fn new(inner: passes::ArrayReport) -> Self {
+        Self {
+            name: array_name(&inner.name),
+            change: inner.outcome.as_ref().ok().map(|change| Change::new(&inner, change)),
+            refusal: inner.outcome.err().map(|refusal| Refusal::new(None, refusal)),
+            symbol: inner.name,
+            place: Place::new(inner.declaration),
+            users: inner.users,
+            bytes: inner.bytes,
+            wavefronts: whole(inner.wavefronts),
+            excess_wavefronts: whole(inner.excess_wavefronts),
+        }
+    }
+}
+
+impl Change {
+    fn new(before: &passes::ArrayReport, after: &passes::ArrayChange) -> Self {
+        let kernel = |effect: &passes::KernelEffect| Kernel {
+            name: effect.name.clone(),
+            block: effect.block.extents(),
+            pinned: effect.pinned,
+            warps_per_sm: BeforeAfter::new(effect.warps_per_sm),
+        };
+        Self {
+            layout: match after.layout {
+                passes::Layout::Pad { pitch_bytes, padding_bytes } => {
+                    Layout::Pad { pitch_bytes, padding_bytes }
+                }
+                passes::Layout::Swizzle { shift, bits, low } => {
+                    Layout::Swizzle { shift, bits, low }
+                }
+            },
+            wavefronts: BeforeAfter::new([before.wavefronts, after.wavefronts].map(whole)),
+            excess_wavefronts: BeforeAfter::new(
+                [before.excess_wavefronts, after.excess_wavefronts].map(whole),
+            ),
+            bytes: before.bytes.zip(after.bytes).map(|bytes| BeforeAfter::new(bytes.into())),
+            alignment: BeforeAfter::new([before.alignment, after.alignment]),
+            instructions: BeforeAfter::new(after.instructions.map(|count| count as u64)),
+            unknown_accesses: after.unknown_accesses as u64,
+            kernels: after.kernels.iter().map(kernel).collect(),
+            advice: after.advice.clone(),
+        }
+    }
+}
