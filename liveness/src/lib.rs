@@ -9,4 +9,4 @@ mod sets;
 
 pub use pressure::{Class, Pressure, PressureCurve};
 pub use ranges::{LiveRanges, Segment};
-pub use sets::Liveness;
+pub use sets::{Liveness, Subset};

@@ -8,7 +8,7 @@ use std::collections::BinaryHeap;
 
 use bitvec::prelude::*;
 use cfg::{Adjacency, BlockId, Flow};
-use index_vec::{IndexVec, index_vec};
+use index_vec::{Idx, IndexVec, index_vec};
 use ptx_parser::{Body, Inst, Parameter, Reg};
 
 const WORD_BITS: usize = usize::BITS as usize;
@@ -27,10 +27,10 @@ pub(crate) struct Word {
 
 /// The registers live on entry to each block. Nothing is live in unreachable code.
 #[derive(Debug)]
-pub struct Liveness {
+pub struct Liveness<R: Idx = Reg> {
     /// The bit that stands for each register, and the reverse.
-    pub(crate) bit_of: IndexVec<Reg, u32>,
-    pub(crate) registers: Vec<Reg>,
+    pub(crate) bit_of: IndexVec<R, u32>,
+    pub(crate) registers: Vec<R>,
     /// Sorted by index.
     live_in: Adjacency<BlockId, Word>,
 }
@@ -45,23 +45,39 @@ pub(crate) fn killed<'b>(inst: Inst<'b>) -> &'b [Reg] {
 impl Liveness {
     pub fn new(body: &Body<'_>, flow: &Flow) -> Self {
         let (exposed, kills) = block_effects(body, flow);
-        let mut crosses = bitvec![0; body.registers.len()];
+        Self::solve(flow, body.registers.len(), &exposed, &kills)
+    }
+}
+
+/// Some of the registers of a [`Liveness`], in the order of its bits.
+pub struct Subset(BitVec);
+
+impl<R: Idx> Liveness<R> {
+    /// Solves for any `count` registers, given those that each block reads before it kills them,
+    /// and those that it kills.
+    pub fn solve(
+        flow: &Flow,
+        count: usize,
+        exposed: &[(R, BlockId)],
+        kills: &[(R, BlockId)],
+    ) -> Self {
+        let mut crosses = bitvec![0; count];
         exposed.iter().for_each(|&(reg, _)| crosses.set(reg.index(), true));
-        let registers: Vec<Reg> =
-            crosses.iter_ones().chain(crosses.iter_zeros()).map(Reg::new).collect();
-        let mut bit_of: IndexVec<Reg, u32> = index_vec![0; registers.len()];
+        let registers: Vec<R> =
+            crosses.iter_ones().chain(crosses.iter_zeros()).map(R::from_usize).collect();
+        let mut bit_of: IndexVec<R, u32> = index_vec![0; registers.len()];
         registers.iter().zip(0..).for_each(|(&reg, bit)| bit_of[reg] = bit);
 
         let words = crosses.count_ones().div_ceil(WORD_BITS);
-        let by_word = |pairs: &[(Reg, BlockId)]| {
+        let by_word = |pairs: &[(R, BlockId)]| {
             let crossing = pairs.iter().filter(|(reg, _)| crosses[reg.index()]);
-            let split = |&(reg, block): &(Reg, BlockId)| {
+            let split = |&(reg, block): &(R, BlockId)| {
                 let bit = bit_of[reg] as usize;
                 (WordId::new(bit / WORD_BITS), (block, 1usize << (bit % WORD_BITS)))
             };
             Adjacency::new(words, &crossing.map(split).collect::<Vec<_>>())
         };
-        let (exposed, kills) = (by_word(&exposed), by_word(&kills));
+        let (exposed, kills) = (by_word(exposed), by_word(kills));
 
         let count = flow.cfg.block_count();
         let mut live: IndexVec<BlockId, usize> = index_vec![0; count];
@@ -102,17 +118,30 @@ impl Liveness {
         Self { bit_of, registers, live_in: Adjacency::new(count, &answer) }
     }
 
-    pub fn is_live_in(&self, block: BlockId, reg: Reg) -> bool {
+    pub fn is_live_in(&self, block: BlockId, reg: R) -> bool {
         let (words, bit) = (&self.live_in[block], self.bit_of[reg] as usize);
         let found = words.binary_search_by_key(&(bit / WORD_BITS), |word| word.index);
         found.is_ok_and(|at| words[at].bits >> (bit % WORD_BITS) & 1 != 0)
     }
 
-    pub fn live_in(&self, block: BlockId) -> impl Iterator<Item = Reg> + '_ {
+    pub fn live_in(&self, block: BlockId) -> impl Iterator<Item = R> + '_ {
         self.live_in[block].iter().flat_map(move |word| {
             let ones = word.bits.view_bits::<Lsb0>().iter_ones();
             ones.map(move |bit| self.registers[word.index * WORD_BITS + bit])
         })
+    }
+
+    pub fn subset(&self, member: impl Fn(R) -> bool) -> Subset {
+        let words = self.registers.chunks(WORD_BITS).map(|word| {
+            word.iter().rev().fold(0, |bits, &reg| bits << 1 | usize::from(member(reg)))
+        });
+        Subset(BitVec::from_vec(words.collect()))
+    }
+
+    /// How many registers of `subset` are live on entry to `block`, counted a word at a time.
+    pub fn count_live_in(&self, block: BlockId, subset: &Subset) -> u32 {
+        let members = subset.0.as_raw_slice();
+        self.live_in[block].iter().map(|word| (word.bits & members[word.index]).count_ones()).sum()
     }
 
     /// The words of every successor's set. One index may come several times.

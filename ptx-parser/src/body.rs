@@ -198,6 +198,12 @@ impl<'b> Inst<'b> {
         &self.body.spellings[self.data.spelling as usize]
     }
 
+    /// The place of [`spelling`](Self::spelling) in [`Body::spellings`], to index side tables.
+    #[inline]
+    pub fn spelling_index(self) -> usize {
+        self.data.spelling as usize
+    }
+
     #[inline]
     pub fn guard(self) -> Option<Guard> {
         self.data.guard

@@ -1,0 +1,172 @@
+//! How many registers a function's code asks for, before ptxas decides what to give it.
+//!
+//! Costs O(n log n) in the length of the longest straight run of code.
+
+use std::sync::OnceLock;
+
+use index_vec::IndexVec;
+use ptx_parser::{FuncId, FunctionKind, InstId, Module, Operand};
+use rustc_hash::FxHashMap;
+use ssa::Context;
+
+use crate::code::Code;
+use crate::live::Live;
+use crate::schedule::{Count, Region, Scheduler, UNROLLED_COPIES, is_unrolled, regions};
+
+/// Under the calling convention, what is live across a call sits above the registers that the
+/// callee may overwrite, less those that every kernel has anyway.
+const CALLER_SAVED: u32 = 12 * Count::REGISTER;
+
+/// Live values in general registers, without the few registers that every kernel has.
+#[derive(Clone, Debug, Default)]
+pub struct Demand {
+    /// In a schedule that saves registers.
+    pub frugal: f64,
+    /// In a schedule that hides all the latency it can, with small loops unrolled.
+    pub eager: f64,
+    /// At the most crowded call, with what the callee needs; 0 without calls.
+    pub at_calls: f64,
+    /// Calls something by the standard convention: unknown, indirect or recursive.
+    pub uses_convention: bool,
+    /// The most predicates that are live at once.
+    pub predicates: u32,
+    /// Where `frugal` is reached.
+    pub peak: Option<InstId>,
+}
+
+/// What a function asks for alone, as [`Count::weight`]s.
+#[derive(Debug, Default)]
+struct Summary {
+    frugal: u32,
+    eager: u32,
+    at_subroutines: u32,
+    predicates: u32,
+    peak: Option<InstId>,
+    /// The most that is live across a call to each function. `None` is an indirect call.
+    calls: Vec<(Option<FuncId>, u32)>,
+}
+
+impl Summary {
+    fn new(context: &Context<'_>, sm: u32) -> Self {
+        let (code, flow) = (Code::new(context, sm), context.flow());
+        let live = Live::new(&code, flow);
+        let mut region = Region::new(&code, flow, &live);
+        let mut scheduler = Scheduler::default();
+        let mut summary = Self::default();
+        for blocks in regions(&code, flow) {
+            region.load(blocks, 1);
+            let written = region.peak(0..region.nodes.len() as u32, |op, live| {
+                let op = code.ops[op];
+                match context.inst(op.inst).call().map(|call| call.target) {
+                    Some(Operand::Function(id)) => summary.calls.push((Some(id), live.weight())),
+                    Some(_) => summary.calls.push((None, live.weight())),
+                    None => {
+                        let weight = live.weight() + Count::REGISTER * u32::from(op.scratch);
+                        summary.at_subroutines = summary.at_subroutines.max(weight);
+                    }
+                }
+            });
+            summary.predicates = summary.predicates.max(written.predicates);
+            let mut frugal = written;
+            // Most regions cannot set a record in any order, and are not scheduled.
+            if written.live.weight() > summary.frugal {
+                let order = scheduler.frugal(&region);
+                let sunk = region.peak(order.iter().copied(), |_, _| ());
+                frugal = std::cmp::min_by_key(written, sunk, |peak| peak.live.weight());
+            }
+            if frugal.live.weight() > summary.frugal {
+                summary.frugal = frugal.live.weight();
+                summary.peak = frugal.at.map(|op| code.ops[op].inst).or(summary.peak);
+            }
+            if is_unrolled(context, &code, blocks) {
+                region.load(blocks, UNROLLED_COPIES);
+            }
+            if region.ceiling() > summary.eager {
+                let order = scheduler.fastest(&region);
+                let peak = region.peak(order.iter().copied(), |_, _| ());
+                summary.eager = summary.eager.max(peak.live.weight());
+            }
+        }
+        summary.calls.sort_unstable_by(|a, b| b.cmp(a));
+        summary.calls.dedup_by_key(|&mut (callee, _)| callee);
+        summary
+    }
+}
+
+/// The demands of a module's functions. A callee is read once, however many kernels call it.
+pub struct Demands<'m> {
+    module: &'m Module<'m>,
+    sm: u32,
+    summaries: IndexVec<FuncId, OnceLock<Option<Summary>>>,
+}
+
+impl<'m> Demands<'m> {
+    pub fn new(module: &'m Module<'m>, sm: u32) -> Self {
+        Self { module, sm, summaries: module.functions.iter().map(|_| OnceLock::new()).collect() }
+    }
+
+    /// `None` if the function's code is not here, or is not valid.
+    fn summary(&self, id: FuncId) -> Option<&Summary> {
+        let id = self.module.functions[id].alias_of.unwrap_or(id);
+        let read = || {
+            self.module.functions[id].body?;
+            Some(Summary::new(&Context::parse(self.module, id).ok()?, self.sm))
+        };
+        self.summaries[id].get_or_init(read).as_ref()
+    }
+
+    pub fn of(&self, context: &Context<'_>) -> Demand {
+        let own = self.summaries[context.id()].get_or_init(|| Some(Summary::new(context, self.sm)));
+        let own = own.as_ref().expect("a function that has a context has a valid body");
+        let (at_calls, uses_convention) = self.follow_calls(context.id(), own);
+        let registers = |weight: u32| f64::from(weight) / f64::from(Count::REGISTER);
+        Demand {
+            frugal: registers(own.frugal),
+            eager: registers(own.eager.max(own.frugal)),
+            at_calls: registers(at_calls),
+            uses_convention,
+            predicates: own.predicates,
+            peak: own.peak,
+        }
+    }
+
+    /// ptxas allocates a callee that it can see together with its caller, so their needs add up.
+    /// Other callees save what they overwrite, so only the larger need counts.
+    fn follow_calls(&self, root: FuncId, own: &Summary) -> (u32, bool) {
+        // `None` while a function is on the stack.
+        let mut needs: FxHashMap<FuncId, Option<u32>> = FxHashMap::default();
+        needs.insert(root, None);
+        let mut stack = vec![(root, own, 0, own.at_subroutines)];
+        let (mut at_calls, mut uses_convention, mut has_indirect) = (0, false, false);
+        while let Some((id, summary, next, most)) = stack.pop() {
+            let Some(&(callee, across)) = summary.calls.get(next) else {
+                needs.insert(id, Some(most.max(summary.frugal)));
+                at_calls = most;
+                continue;
+            };
+            let visible = callee.and_then(|callee| Some((callee, self.summary(callee)?)));
+            let need = match visible.map(|(callee, found)| (callee, found, needs.get(&callee))) {
+                Some((callee, found, None)) => {
+                    needs.insert(callee, None);
+                    stack.push((id, summary, next, most));
+                    stack.push((callee, found, 0, found.at_subroutines));
+                    continue;
+                }
+                Some((_, _, Some(&Some(need)))) => need,
+                _ => {
+                    uses_convention = true;
+                    has_indirect |= callee.is_none();
+                    CALLER_SAVED
+                }
+            };
+            stack.push((id, summary, next + 1, most.max(across.saturating_add(need))));
+        }
+        if has_indirect {
+            let functions = self.module.functions.iter_enumerated();
+            let targets = functions.filter(|(_, function)| function.kind == FunctionKind::Device);
+            let needs = targets.filter_map(|(id, _)| Some(self.summary(id)?.frugal));
+            at_calls = needs.fold(at_calls, u32::max);
+        }
+        (at_calls, uses_convention)
+    }
+}

@@ -1,0 +1,9 @@
+//! What ptxas's scheduler does to register pressure.
+
+mod list;
+mod region;
+mod shape;
+
+pub(crate) use list::{Scheduler, latency};
+pub(crate) use region::{Count, Region};
+pub(crate) use shape::{UNROLLED_COPIES, is_unrolled, regions};
