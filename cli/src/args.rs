@@ -1,13 +1,14 @@
 //! Options that mean the same in every command.
 
 use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use clap::{Args, ValueEnum};
 use emulator::Value;
 use machine::BlockShape;
 use ptxlens::internal::{short_name, template_name};
-use ptxlens::{LaunchOptions, Options};
+use ptxlens::{Config, LaunchOptions, Options, Policy, Selector};
 use regex::Regex;
 
 use crate::failure::Failure;
@@ -35,6 +36,14 @@ pub struct KernelArgs {
     /// The value of a kernel parameter, counted from 0; repeatable
     #[arg(long, value_name = "INDEX=VALUE", value_parser = parameter)]
     pub param: Vec<Parameter>,
+
+    /// Settings to read; flags win over them [default: the nearest ptxlens.toml]
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+
+    /// Read no ptxlens.toml
+    #[arg(long, conflicts_with = "config")]
+    no_config: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -45,6 +54,24 @@ pub struct Parameter {
 
 impl KernelArgs {
     pub fn options(&self) -> Result<Options, Failure> {
+        Ok(self.config_near(Path::new("."))?.options)
+    }
+
+    /// The configuration that holds at `path`, or else in the working directory, under the flags.
+    pub fn config_near(&self, path: &Path) -> Result<Config, Failure> {
+        let find = |path: &Path| Config::find(std::path::absolute(path).unwrap_or_default());
+        let mut config = match &self.config {
+            Some(file) => Config::load(file)?,
+            None if self.no_config => Config::default(),
+            None => Some(find(path)?)
+                .filter(|near| near.path.is_some())
+                .map_or_else(|| find(Path::new(".")), Ok)?,
+        };
+        config.options = self.over(config.options);
+        Ok(config)
+    }
+
+    fn over(&self, options: Options) -> Options {
         let mut launch = self.param.iter().fold(LaunchOptions::new(), |launch, p| match p.value {
             Value::Int(value) => launch.param(p.index, value as i64),
             // Only the emulator computes with anything else.
@@ -56,19 +83,38 @@ impl KernelArgs {
         if let Some(bytes) = self.dynamic_shared {
             launch = launch.dynamic_shared(bytes);
         }
-        let mut options = Options::new().launch("*", launch);
+        let mut options = options.launch("*", launch);
         if let Some(sm) = self.arch {
             options = options.arch(sm);
         }
         if let Some(filter) = self.kernel.clone() {
             options = options.select(move |symbol, demangled| filter.accepts(symbol, demangled));
         }
-        Ok(options)
+        options
     }
 
     /// To be called after the work: fails if `--kernel` matched nothing in any file.
     pub fn check_matched(&self) -> Result<(), Failure> {
         self.kernel.as_ref().map_or(Ok(()), KernelFilter::check_matched)
+    }
+}
+
+/// Which findings are hidden, and which fail the run.
+#[derive(Args)]
+pub struct PolicyArgs {
+    /// Exit with 1 on a rule, `warning`, `error` or `regression`; repeatable
+    #[arg(long, value_name = "NAME")]
+    pub deny: Vec<Selector>,
+
+    /// Leave out a rule, `warning`, `error` or `regression`; repeatable
+    #[arg(long, value_name = "NAME")]
+    allow: Vec<Selector>,
+}
+
+impl PolicyArgs {
+    pub fn over(&self, policy: Policy) -> Policy {
+        let policy = self.allow.iter().copied().fold(policy, Policy::allow);
+        self.deny.iter().copied().fold(policy, Policy::deny)
     }
 }
 

@@ -70,3 +70,9 @@ impl From<serde_json::Error> for Failure {
         Self::Output(error.into())
     }
 }
+
+impl From<ptxlens::Error> for Failure {
+    fn from(error: ptxlens::Error) -> Self {
+        Self::Message(error.to_string())
+    }
+}

@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 
 use memmap2::Mmap;
 use ptx_parser::Module;
-use walkdir::WalkDir;
 
 use crate::failure::Failure;
 
@@ -77,16 +76,7 @@ impl Bytes {
 
 /// The path itself, or for a directory the `.ptx` files under it, sorted.
 pub fn expand(path: &Path) -> Result<Vec<PathBuf>, Failure> {
-    if !path.is_dir() {
-        return Ok(vec![path.to_owned()]);
-    }
-    let mut files = Vec::new();
-    for entry in WalkDir::new(path).sort_by_file_name() {
-        let file = entry.map_err(|error| Failure::Message(error.to_string()))?.into_path();
-        if file.extension().is_some_and(|extension| extension == "ptx") && !file.is_dir() {
-            files.push(file);
-        }
-    }
+    let files = ptxlens::internal::ptx_files(path)?;
     if files.is_empty() {
         let cure = "make some with `nvcc -ptx kernel.cu`";
         return Err(Failure::Message(format!(

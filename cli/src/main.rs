@@ -1,12 +1,13 @@
 //! The `ptxlens` command.
 
 mod args;
+mod baseline;
 mod commands;
 mod emulation;
 mod failure;
 mod input;
+mod launcher;
 mod render;
-mod replace;
 
 use std::process::ExitCode;
 
@@ -41,6 +42,8 @@ pub enum Status {
     /// Something denied was found, or two versions of a kernel differ.
     Found,
     BadInput,
+    /// The compiler that `launch` ran failed with this status.
+    Compiler(u8),
 }
 
 fn main() -> ExitCode {
@@ -50,5 +53,6 @@ fn main() -> ExitCode {
         Status::Found => 1,
         Status::BadInput => 2,
         Status::Undecided => 3,
+        Status::Compiler(code) => code,
     })
 }

@@ -49,7 +49,8 @@ fn findings_fail_a_run_only_when_denied() {
     ptxlens(&format!("analyze {TRANSPOSE} --deny error")).expect(0, &[]);
     ptxlens(&format!("analyze {TRANSPOSE} --deny warning --allow bank-conflict"))
         .expect(0, &["0 warnings"]);
-    ptxlens(&format!("analyze {TRANSPOSE} --deny bank-conflicts")).expect(2, &["bank-conflict,"]);
+    ptxlens(&format!("analyze {TRANSPOSE} --deny bank-conflicts"))
+        .expect(2, &["did you mean `bank-conflict`?"]);
 }
 
 #[test]

@@ -1,7 +1,8 @@
 //! Why a call failed.
 
-use std::fmt;
 use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::{fmt, io};
 
 use ptx_parser::ParseError;
 
@@ -11,10 +12,15 @@ use ptx_parser::ParseError;
 pub enum Error {
     /// The input is not PTX that ptxlens can read.
     Syntax(SyntaxError),
-    /// An option has a value that cannot be used. The text says which and why.
+    /// An option or a configuration file has a value that cannot be used. The text says which and why.
     Option(String),
     /// A rewrite made PTX that ptxlens cannot read back, so it was discarded.
     Rewrite(String),
+    /// A file could not be read or written.
+    #[non_exhaustive]
+    Io { path: PathBuf, source: io::Error },
+    /// A [`Build`](crate::Build) found something that it was told not to accept.
+    Denied(String),
 }
 
 /// What is wrong with some PTX, and where.
@@ -36,6 +42,10 @@ pub struct SyntaxError {
 const CONTEXT_BYTES: usize = 120;
 
 impl Error {
+    pub(crate) fn io(path: &Path, source: io::Error) -> Self {
+        Self::Io { path: path.to_owned(), source }
+    }
+
     #[doc(hidden)]
     pub fn syntax(text: &[u8], error: ParseError) -> Self {
         let (line, at) = (error.span.line_in(text).range(), error.span.range());
@@ -58,7 +68,10 @@ impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Syntax(error) => write!(f, "{}:{}: {}", error.line, error.column, error.message),
-            Self::Option(message) | Self::Rewrite(message) => f.write_str(message),
+            Self::Option(message) | Self::Rewrite(message) | Self::Denied(message) => {
+                f.write_str(message)
+            }
+            Self::Io { path, source } => write!(f, "{}: {source}", path.display()),
         }
     }
 }

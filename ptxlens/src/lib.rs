@@ -21,19 +21,27 @@
 //! ```
 
 mod analysis;
+mod baseline;
+mod build;
+mod config;
 mod error;
+mod files;
 mod names;
 mod options;
 mod parallel;
 mod policy;
+mod replace;
 pub mod report;
 pub mod rewrite;
 mod rules;
+mod suggest;
 
 pub use self::rewrite::rewrite;
 pub use analysis::analyze;
+pub use build::{Build, Built};
+pub use config::Config;
 pub use error::{Error, SyntaxError};
-pub use options::{LaunchOptions, Options};
+pub use options::{Budget, LaunchOptions, Options};
 pub use policy::{Policy, Selector};
 pub use rules::Rule;
 
@@ -41,5 +49,10 @@ pub use rules::Rule;
 #[doc(hidden)]
 pub mod internal {
     pub use crate::analysis::{Analysis, Examined, Setting};
+    pub use crate::baseline::{Baseline, Stored, stable_name};
+    pub use crate::build::digest::digest;
+    pub use crate::build::treat::treat;
+    pub use crate::files::ptx_files;
     pub use crate::names::{Name, array_name, short_name, template_name};
+    pub use crate::replace::replace;
 }

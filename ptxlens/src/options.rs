@@ -49,6 +49,35 @@ impl LaunchOptions {
     }
 }
 
+/// Limits that a kernel must keep. Each that it exceeds is an `over-budget` finding.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Budget {
+    pub(crate) registers: Option<u32>,
+    pub(crate) occupancy_percent: Option<u32>,
+    pub(crate) excess_wavefronts: Option<u64>,
+}
+
+impl Budget {
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The most registers for a thread.
+    pub fn registers(self, most: u32) -> Self {
+        Self { registers: Some(most), ..self }
+    }
+
+    /// The least share of an SM's warps, as a percentage.
+    pub fn occupancy(self, least_percent: u32) -> Self {
+        Self { occupancy_percent: Some(least_percent), ..self }
+    }
+
+    /// The most wavefronts that a block may lose to bank conflicts.
+    pub fn excess_wavefronts(self, most: u64) -> Self {
+        Self { excess_wavefronts: Some(most), ..self }
+    }
+}
+
 /// A glob over a function's symbol, its demangled name, or that name without namespaces,
 /// template arguments and parameters.
 #[derive(Clone, Debug)]
@@ -75,6 +104,7 @@ type Filter = dyn Fn(&str, &str) -> bool + Send + Sync;
 #[derive(Clone, Default)]
 pub struct Options {
     launches: Vec<(Pattern, LaunchOptions)>,
+    budgets: Vec<(Pattern, Budget)>,
     pub(crate) arch: Option<u32>,
     filter: Option<Arc<Filter>>,
     pub(crate) detail: bool,
@@ -96,6 +126,12 @@ impl Options {
     /// calls say the same thing about a kernel, the later one wins.
     pub fn launch(mut self, kernels: &str, launch: LaunchOptions) -> Self {
         self.launches.push((Pattern::new(kernels), launch));
+        self
+    }
+
+    /// Limits for the kernels that match a glob, which works as in [`launch`](Self::launch).
+    pub fn budget(mut self, kernels: &str, budget: Budget) -> Self {
+        self.budgets.push((Pattern::new(kernels), budget));
         self
     }
 
@@ -135,6 +171,18 @@ impl Options {
         self.filter.as_ref().is_none_or(|wanted| wanted(name.symbol, &name.demangled))
     }
 
+    pub(crate) fn budget_of(&self, name: &Name<'_>) -> Budget {
+        let matching = self
+            .budgets
+            .iter()
+            .filter(|(pattern, _)| pattern.matches(name.symbol, &name.demangled));
+        matching.fold(Budget::new(), |so_far, (_, later)| Budget {
+            registers: later.registers.or(so_far.registers),
+            occupancy_percent: later.occupancy_percent.or(so_far.occupancy_percent),
+            excess_wavefronts: later.excess_wavefronts.or(so_far.excess_wavefronts),
+        })
+    }
+
     pub(crate) fn launch_of(&self, name: &Name<'_>) -> LaunchOptions {
         self.launches
             .iter()
@@ -147,6 +195,7 @@ impl fmt::Debug for Options {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Options")
             .field("launches", &self.launches)
+            .field("budgets", &self.budgets)
             .field("arch", &self.arch)
             .field("detail", &self.detail)
             .field("rewrite", &self.rewrite)

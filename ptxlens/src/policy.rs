@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::str::FromStr;
 
-use crate::report::{Finding, Report, Severity};
+use crate::options::Pattern;
+use crate::report::{Function, Report, Severity, Suppressed};
 use crate::{Error, Rule};
 
 /// Some findings, as `--deny` and `--allow` name them.
@@ -32,9 +33,7 @@ impl FromStr for Selector {
             "warning" => Ok(Self::Warning),
             "error" => Ok(Self::Error),
             "regression" => Ok(Self::Regression),
-            _ => name.parse().map(Self::Rule).map_err(|error| {
-                Error::Option(format!("{error}; or `warning`, `error` or `regression`"))
-            }),
+            _ => Rule::named(name, &["warning", "error", "regression"]).map(Self::Rule),
         }
     }
 }
@@ -42,14 +41,23 @@ impl FromStr for Selector {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Level {
     Allow,
+    Warn,
     Deny,
 }
 
+#[derive(Clone, Debug)]
+struct Suppression {
+    rule: Rule,
+    functions: Pattern,
+    reason: String,
+}
+
 /// Which findings are hidden, and which fail a run. What is said of a rule wins over what is said
-/// of a severity, and a later call wins over an earlier one.
+/// of a severity, and a later call wins over an earlier one. At first only exceeded budgets fail.
 #[derive(Clone, Debug, Default)]
 pub struct Policy {
     levels: BTreeMap<Selector, Level>,
+    suppressions: Vec<Suppression>,
 }
 
 impl Policy {
@@ -57,34 +65,86 @@ impl Policy {
         Self::default()
     }
 
-    pub fn allow(mut self, findings: impl Into<Selector>) -> Self {
-        self.levels.insert(findings.into(), Level::Allow);
+    /// Leaves the findings out.
+    pub fn allow(self, findings: impl Into<Selector>) -> Self {
+        self.with(findings.into(), Level::Allow)
+    }
+
+    /// Reports the findings without failing.
+    pub fn warn(self, findings: impl Into<Selector>) -> Self {
+        self.with(findings.into(), Level::Warn)
+    }
+
+    /// Marks the findings as [`denied`](crate::report::Finding::denied).
+    pub fn deny(self, findings: impl Into<Selector>) -> Self {
+        self.with(findings.into(), Level::Deny)
+    }
+
+    /// Leaves a rule's findings out of the functions that match a glob, and records why.
+    pub fn suppress(mut self, rule: Rule, functions: &str, reason: &str) -> Self {
+        self.suppressions.push(Suppression {
+            rule,
+            functions: Pattern::new(functions),
+            reason: reason.to_owned(),
+        });
         self
     }
 
-    pub fn deny(mut self, findings: impl Into<Selector>) -> Self {
-        self.levels.insert(findings.into(), Level::Deny);
+    fn with(mut self, selector: Selector, level: Level) -> Self {
+        self.levels.insert(selector, level);
         self
     }
 
-    fn level(&self, finding: &Finding) -> Option<Level> {
+    /// Whether a change for the worse since a baseline fails a run.
+    pub fn denies_regressions(&self) -> bool {
+        self.levels.get(&Selector::Regression) == Some(&Level::Deny)
+    }
+
+    fn level(&self, rule: Rule, severity: Severity) -> Level {
         let of = |selector| self.levels.get(&selector).copied();
-        of(finding.rule.into()).or(match finding.severity {
+        let by_severity = match severity {
+            Severity::Note if rule == Rule::OverBudget => {
+                return of(rule.into())
+                    .filter(|&level| level == Level::Allow)
+                    .unwrap_or(Level::Warn);
+            }
+            _ if rule == Rule::OverBudget => Some(Level::Deny),
             Severity::Error => {
                 of(Selector::Error).or(of(Selector::Warning).filter(|&level| level == Level::Deny))
             }
             Severity::Warning => of(Selector::Warning),
             Severity::Note => None,
-        })
+        };
+        of(rule.into()).or(by_severity).unwrap_or(Level::Warn)
     }
 
-    /// Removes the allowed findings and marks the denied ones.
+    fn suppression(&self, rule: Rule, symbol: &str, demangled: &str) -> Option<&Suppression> {
+        self.suppressions
+            .iter()
+            .find(|one| one.rule == rule && one.functions.matches(symbol, demangled))
+    }
+
+    /// Whether [`apply`](Self::apply) would remove such a finding from the function.
+    pub(crate) fn hides(&self, rule: Rule, severity: Severity, function: &Function) -> bool {
+        self.level(rule, severity) == Level::Allow
+            || self.suppression(rule, &function.name, &function.demangled).is_some()
+    }
+
+    /// Removes the allowed and the suppressed findings, and marks the denied ones.
     pub fn apply(&self, report: &mut Report) {
         for function in report.modules.iter_mut().flat_map(|module| &mut module.functions) {
-            function.findings.retain(|finding| self.level(finding) != Some(Level::Allow));
-            for finding in &mut function.findings {
-                finding.denied = self.level(finding) == Some(Level::Deny);
-            }
+            function.findings.retain_mut(|finding| {
+                let level = self.level(finding.rule, finding.severity);
+                let suppression =
+                    self.suppression(finding.rule, &function.name, &function.demangled);
+                function.suppressed.extend(suppression.map(|suppression| Suppressed {
+                    rule: finding.rule,
+                    line: finding.line,
+                    reason: suppression.reason.clone(),
+                }));
+                finding.denied = level == Level::Deny;
+                level != Level::Allow && suppression.is_none()
+            });
         }
     }
 }

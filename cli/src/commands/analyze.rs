@@ -4,21 +4,22 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
-use ptxlens::report::Report;
+use ptxlens::internal::Baseline;
 use ptxlens::{Options, Policy, Selector};
 use rayon::prelude::*;
 
-use crate::Status;
-use crate::args::KernelArgs;
+use crate::args::{KernelArgs, PolicyArgs};
 use crate::failure::Failure;
 use crate::input::{self, Input};
-use crate::render::{self, Renderer, json, text};
+use crate::render::{self, Renderer, json, sarif, text};
+use crate::{Status, baseline};
 
 /// Report on registers, occupancy, divergence, bank conflicts and coalescing
 #[derive(Args)]
 #[command(after_help = "Examples:\n  \
     ptxlens analyze kernel.ptx --block 32,8\n  \
     ptxlens analyze build/ --deny warning --allow uncoalesced-access\n  \
+    ptxlens analyze build/ --baseline old.json --deny regression\n  \
     ptxlens analyze kernel.ptx --kernel gemm --all")]
 pub struct Analyze {
     /// PTX files, directories to search for *.ptx, or - for standard input
@@ -36,13 +37,12 @@ pub struct Analyze {
     #[arg(long)]
     detail: bool,
 
-    /// Exit with 1 on a rule, `warning`, `error` or `regression`; repeatable
-    #[arg(long, value_name = "NAME")]
-    deny: Vec<Selector>,
+    /// Show what changed since a JSON report, or since earlier PTX
+    #[arg(long, value_name = "FILE|DIR")]
+    baseline: Option<PathBuf>,
 
-    /// Leave out a rule, `warning`, `error` or `regression`; repeatable
-    #[arg(long, value_name = "NAME")]
-    allow: Vec<Selector>,
+    #[command(flatten)]
+    policy: PolicyArgs,
 
     #[command(flatten)]
     kernels: KernelArgs,
@@ -53,6 +53,7 @@ enum Format {
     #[default]
     Text,
     Json,
+    Sarif,
 }
 
 /// Files are taken this many bytes at a time, so that a directory needs little more memory than its
@@ -64,13 +65,22 @@ impl Analyze {
         match self.format {
             Format::Text => self.run_with(text::Text::new(self.all)),
             Format::Json => self.run_with(json::Json::default()),
+            Format::Sarif => self.run_with(sarif::Sarif::default()),
         }
     }
 
     fn run_with<R: Renderer>(&self, mut renderer: R) -> Result<Status, Failure> {
-        let options = self.kernels.options()?.detail(self.detail);
-        let policy = self.allow.iter().fold(Policy::new(), |policy, &name| policy.allow(name));
-        let policy = self.deny.iter().fold(policy, |policy, &name| policy.deny(name));
+        let config = self.kernels.config_near(Path::new("."))?;
+        let (options, policy) =
+            (config.options.detail(self.detail), self.policy.over(config.policy));
+        if self.baseline.is_none() && self.policy.deny.contains(&Selector::Regression) {
+            return Err(Failure::Message(
+                "--deny regression needs a --baseline to compare with".to_owned(),
+            ));
+        }
+        let baseline =
+            self.baseline.as_deref().map(|path| baseline::read(path, &options)).transpose()?;
+        let job = Job { options, policy, baseline };
 
         let mut status = Status::Done;
         let mut files = Vec::new();
@@ -81,43 +91,65 @@ impl Analyze {
             }
         }
         let mut out = render::stdout();
+        let progress = render::progress(files.iter().map(size).sum());
         for batch in batches(&files) {
-            let prepare = |path: &PathBuf| -> Result<_, Failure> {
-                let report = analyze_file(path, &options, &policy)?;
-                let is_denied = report.findings().any(|finding| finding.denied);
-                Ok((is_denied, R::prepare(report)))
+            let prepare = |path: &PathBuf| {
+                let prepared = job.prepare::<R>(path);
+                progress.inc(size(path));
+                prepared
             };
             for result in batch.par_iter().with_max_len(1).map(prepare).collect::<Vec<_>>() {
-                match result {
-                    Ok((is_denied, part)) => {
-                        status = status.max(if is_denied { Status::Found } else { Status::Done });
-                        renderer.add(part, &mut out)?;
-                    }
-                    Err(failure) => status = failure.report(),
-                }
+                status = status.max(progress.suspend(|| match result {
+                    Ok((status, part)) => renderer.add(part, &mut out).map(|()| status),
+                    Err(failure) => Ok(failure.report()),
+                })?);
             }
         }
-        renderer.finish(&mut out)?;
-        out.flush()?;
+        progress.finish_and_clear();
+        // What was not looked at, or could not be read, has not been removed.
+        let is_whole = status != Status::BadInput && self.kernels.kernel.is_none();
+        let removed = job.baseline.as_ref().filter(|_| is_whole).map(Baseline::removed);
         if status != Status::BadInput {
             self.kernels.check_matched()?;
         }
+        renderer.finish(&removed.unwrap_or_default(), &mut out)?;
+        out.flush()?;
         Ok(status)
     }
 }
 
-fn analyze_file(path: &Path, options: &Options, policy: &Policy) -> Result<Report, Failure> {
-    let input = Input::open(path)?;
-    let report = ptxlens::analyze(input.text(), options).map_err(|error| input.failure(error))?;
-    let mut report = report.with_path(&input.path);
-    policy.apply(&mut report);
-    Ok(report)
+/// What is done to each file.
+struct Job {
+    options: Options,
+    policy: Policy,
+    baseline: Option<Baseline>,
+}
+
+impl Job {
+    fn prepare<R: Renderer>(&self, path: &Path) -> Result<(Status, R::Part), Failure> {
+        let input = Input::open(path)?;
+        let report =
+            ptxlens::analyze(input.text(), &self.options).map_err(|error| input.failure(error))?;
+        let mut report = report.with_path(&input.path);
+        self.policy.apply(&mut report);
+        self.baseline.iter().for_each(|baseline| baseline.compare(&mut report, &self.policy));
+        let has_regressed =
+            report.functions().flat_map(|function| &function.baseline).any(|since| since.regressed);
+        let fails = report.findings().any(|finding| finding.denied)
+            || has_regressed && self.policy.denies_regressions();
+        let status = if fails { Status::Found } else { Status::Done };
+        Ok((status, R::prepare(input.text(), &self.options, report)))
+    }
+}
+
+fn size(file: &PathBuf) -> u64 {
+    std::fs::metadata(file).map_or(0, |metadata| metadata.len())
 }
 
 fn batches(files: &[PathBuf]) -> impl Iterator<Item = &[PathBuf]> {
     let mut bytes = 0;
     files.split_inclusive(move |file| {
-        bytes += file.metadata().map_or(0, |metadata| metadata.len());
+        bytes += size(file);
         bytes >= BATCH_BYTES && std::mem::take(&mut bytes) > 0
     })
 }

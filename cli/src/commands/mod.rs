@@ -3,7 +3,9 @@
 mod analyze;
 mod annotate;
 mod cfg;
+mod completions;
 mod explain;
+mod launch;
 mod occupancy;
 mod rewrite;
 mod run;
@@ -24,6 +26,8 @@ pub enum Command {
     Cfg(cfg::Cfg),
     Occupancy(occupancy::Occupancy),
     Explain(explain::Explain),
+    Launch(launch::Launch),
+    Completions(completions::Completions),
 }
 
 impl Command {
@@ -37,6 +41,8 @@ impl Command {
             Self::Cfg(command) => command.run(),
             Self::Occupancy(command) => command.run(),
             Self::Explain(command) => command.run(),
+            Self::Launch(command) => command.run(),
+            Self::Completions(command) => command.run(),
         }
     }
 }

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use ptx_parser::{FunctionKind, Module};
+use ptxlens::Options;
 use ptxlens::rewrite::{Pass, Report, Rewritten};
 use serde::Serialize;
 
@@ -16,8 +17,8 @@ use crate::emulation::EmulatorArgs;
 use crate::emulation::compare::{Compared, Verdict, Version, compare, overall};
 use crate::failure::Failure;
 use crate::input::Input;
-use crate::replace::replace;
 use crate::{Status, render};
+use ptxlens::internal::replace;
 
 /// Remove bank conflicts, and whatever else can be changed without changing a result
 #[derive(Args)]
@@ -36,9 +37,9 @@ pub struct Rewrite {
     #[arg(short, long, value_name = "OUT", required_unless_present = "diff")]
     output: Option<PathBuf>,
 
-    /// The passes to run, in their own fixed order
-    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = pass(), default_values_t = Pass::DEFAULT.to_vec())]
-    passes: Vec<Pass>,
+    /// The passes to run, in their own fixed order [default: spaces,pad,swizzle,align]
+    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = pass())]
+    passes: Option<Vec<Pass>>,
 
     /// Rely on the block shape for cheaper code, and make any other launch of a changed kernel fail
     #[arg(long)]
@@ -89,8 +90,11 @@ struct Verification {
 impl Rewrite {
     pub fn run(self) -> Result<Status, Failure> {
         let input = Input::open(&self.file)?;
-        let options =
-            self.kernels.options()?.passes(self.passes.iter().copied()).pin_block(self.pin_block);
+        let mut options =
+            self.passes.clone().into_iter().fold(self.kernels.options()?, Options::passes);
+        if self.pin_block {
+            options = options.pin_block(true);
+        }
         let Rewritten { ptx, report, .. } =
             ptxlens::rewrite(input.text(), &options).map_err(|error| input.failure(error))?;
         self.kernels.check_matched()?;

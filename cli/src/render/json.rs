@@ -19,7 +19,7 @@ impl Renderer for Json {
     /// Each module, serialised.
     type Part = Vec<Vec<u8>>;
 
-    fn prepare(report: Report) -> Self::Part {
+    fn prepare(_: &[u8], _: &ptxlens::Options, report: Report) -> Self::Part {
         let serialise =
             |module| serde_json::to_vec(&module).expect("a report has only string keys");
         report.modules.into_iter().map(serialise).collect()
@@ -34,7 +34,11 @@ impl Renderer for Json {
         Ok(())
     }
 
-    fn finish(self, out: &mut Output) -> io::Result<()> {
-        writeln!(out, "{}]}}", if self.has_begun { "\n".to_owned() } else { opening() })
+    fn finish(self, removed: &[&str], out: &mut Output) -> io::Result<()> {
+        write!(out, "{}]", if self.has_begun { "\n".to_owned() } else { opening() })?;
+        if !removed.is_empty() {
+            write!(out, ",\"removed\":{}", serde_json::to_string(removed)?)?;
+        }
+        writeln!(out, "}}")
     }
 }

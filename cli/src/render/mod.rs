@@ -1,10 +1,12 @@
 //! Turns reports into what is printed.
 
+mod changes;
 pub mod emulation;
 pub mod finding;
 pub mod json;
 pub mod overview;
 pub mod rewrite;
+pub mod sarif;
 mod table;
 pub mod text;
 
@@ -12,6 +14,8 @@ use std::borrow::Cow;
 use std::io::{self, BufWriter, IsTerminal, Write};
 
 use anstyle::Style;
+use indicatif::{ProgressBar, ProgressStyle};
+use ptxlens::Options;
 use ptxlens::report::Report;
 
 pub const BOLD: Style = Style::new().bold();
@@ -21,9 +25,11 @@ pub trait Renderer {
     /// What is kept of one file's report.
     type Part: Send;
 
-    fn prepare(report: Report) -> Self::Part;
+    /// `report` is what `options` make of `ptx`.
+    fn prepare(ptx: &[u8], options: &Options, report: Report) -> Self::Part;
     fn add(&mut self, part: Self::Part, out: &mut Output) -> io::Result<()>;
-    fn finish(self, out: &mut Output) -> io::Result<()>;
+    /// `removed` names the functions that only the baseline has.
+    fn finish(self, removed: &[&str], out: &mut Output) -> io::Result<()>;
 }
 
 /// Standard output. Styles are removed unless it is a terminal that wants them. Once the reader
@@ -99,4 +105,18 @@ pub fn printable(text: &str) -> Cow<'_, str> {
 /// `1 kernel` or `2 kernels`.
 pub fn count(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// Less PTX than this is done before a bar could be read.
+const LEAST_BYTES_FOR_PROGRESS: u64 = 16 << 20;
+
+/// A bar on standard error for so many bytes of input. It only shows on a terminal.
+pub fn progress(bytes: u64) -> ProgressBar {
+    if bytes < LEAST_BYTES_FOR_PROGRESS {
+        return ProgressBar::hidden();
+    }
+    let style = ProgressStyle::with_template("{bar:30} {bytes} of {total_bytes}");
+    let bar = ProgressBar::new(bytes).with_style(style.expect("the template is valid"));
+    bar.tick();
+    bar
 }

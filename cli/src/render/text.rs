@@ -7,7 +7,7 @@ use std::io::{self, Write};
 use ptxlens::report::{FunctionKind, Report, Severity};
 
 use super::overview::{Overview, badness, representatives};
-use super::{BOLD, Output, Renderer, count, finding, printable, table};
+use super::{BOLD, Output, Renderer, changes, count, finding, printable, table};
 
 /// Without `--all`, the report fits a few screens.
 const MOST_ROWS: usize = 20;
@@ -24,7 +24,7 @@ pub struct Text {
 impl Renderer for Text {
     type Part = Vec<Overview>;
 
-    fn prepare(report: Report) -> Self::Part {
+    fn prepare(_: &[u8], _: &ptxlens::Options, report: Report) -> Self::Part {
         report.modules.into_iter().flat_map(Overview::all).collect()
     }
 
@@ -34,13 +34,14 @@ impl Renderer for Text {
         Ok(())
     }
 
-    fn finish(self, out: &mut Output) -> io::Result<()> {
+    fn finish(self, removed: &[&str], out: &mut Output) -> io::Result<()> {
         if self.files == 0 {
             return Ok(());
         }
         self.heading(out)?;
         let hides_rows = self.table(out)?;
         let hides_findings = self.findings(out)?;
+        changes::write(&self.functions, removed, self.all, out)?;
         self.totals(out)?;
         if hides_rows || hides_findings {
             writeln!(
@@ -167,6 +168,10 @@ impl Text {
             writeln!(out, "Errors and warnings: {}.", counts.join(", "))?;
         }
         let sum = |of: fn(&Overview) -> usize| self.functions.iter().map(of).sum::<usize>();
+        match sum(|overview| overview.function.suppressed.len()) {
+            0 => {}
+            n => writeln!(out, "{} suppressed by the configuration.", count(n, "finding"))?,
+        }
         let unknown = [
             ("shared", sum(|overview| overview.shared.unknown)),
             ("global", sum(|overview| overview.global.unknown)),

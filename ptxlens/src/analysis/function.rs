@@ -73,6 +73,8 @@ impl<'a> Examined<'a> {
             global_accesses: accesses.global,
             generic_accesses: accesses.generic,
             findings: Vec::new(),
+            suppressed: Vec::new(),
+            baseline: None,
         };
         function.findings = rules::check(examined, &function);
         function

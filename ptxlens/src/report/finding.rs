@@ -63,3 +63,12 @@ impl Finding {
         (self.severity, self.rule.is_about_correctness(), self.cost)
     }
 }
+
+/// A finding that a [`Policy`](crate::Policy) left out, and why.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Suppressed {
+    pub rule: Rule,
+    pub line: u32,
+    pub reason: String,
+}

@@ -2,16 +2,18 @@
 //!
 //! Every `line` is a 1-based line of the PTX.
 
+mod comparison;
 mod control;
 mod finding;
 mod memory;
 mod resources;
 
+pub use comparison::{Change, Comparison, Trend};
 pub use control::{
     Branch, Divergence, DivergenceSource, Induction, LaneSplit, Loop, LoopKind, LoopShape, Region,
     Uniformity,
 };
-pub use finding::{Finding, Severity};
+pub use finding::{Finding, Severity, Suppressed};
 pub use memory::{
     AccessKind, BankLoad, Blocker, Certainty, GenericAccess, GlobalAccess, MergedAccess, Pattern,
     SharedAccess,
@@ -28,11 +30,14 @@ pub const SCHEMA_VERSION: u32 = 1;
 pub struct Report {
     pub schema_version: u32,
     pub modules: Vec<Module>,
+    /// With `--baseline`, the demangled names of the functions that only the baseline has.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub removed: Vec<String>,
 }
 
 impl Default for Report {
     fn default() -> Self {
-        Self { schema_version: SCHEMA_VERSION, modules: Vec::new() }
+        Self { schema_version: SCHEMA_VERSION, modules: Vec::new(), removed: Vec::new() }
     }
 }
 
@@ -98,6 +103,11 @@ pub struct Function {
     pub generic_accesses: Vec<GenericAccess>,
     /// The most severe first, then the most costly.
     pub findings: Vec<Finding>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub suppressed: Vec<Suppressed>,
+    /// With `--baseline`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub baseline: Option<Comparison>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -61,12 +61,26 @@ rules! {
     DivergentBranch divergent_branch "divergent-branch",
     Fp64Promotion fp64_promotion "fp64-promotion",
     UnknownInstruction unknown_instruction "unknown-instruction",
+
+    OverBudget over_budget "over-budget",
 }
 
 impl Rule {
     /// Whether the rule is about wrong results or failed launches, not about speed.
     pub fn is_about_correctness(self) -> bool {
         self < Self::BankConflict
+    }
+
+    /// `others` are names that the caller would also have taken, for the error to mention.
+    pub(crate) fn named(name: &str, others: &[&str]) -> Result<Self, Error> {
+        Self::ALL.iter().copied().find(|rule| rule.name() == name).ok_or_else(|| {
+            let names: Vec<_> =
+                Self::ALL.iter().map(|rule| rule.name()).chain(others.iter().copied()).collect();
+            Error::Option(match crate::suggest::nearest(name, names.iter().copied()) {
+                Some(near) => format!("there is no rule `{name}`; did you mean `{near}`?"),
+                None => format!("there is no rule `{name}`; use one of {}", names.join(", ")),
+            })
+        })
     }
 
     /// One sentence.
@@ -85,10 +99,7 @@ impl FromStr for Rule {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self, Error> {
-        Self::ALL.iter().copied().find(|rule| rule.name() == name).ok_or_else(|| {
-            let names: Vec<_> = Self::ALL.iter().map(|rule| rule.name()).collect();
-            Error::Option(format!("there is no rule `{name}`; the rules are {}", names.join(", ")))
-        })
+        Self::named(name, &[])
     }
 }
 

@@ -1,0 +1,109 @@
+//! `ptxlens launch`.
+
+use std::ffi::OsString;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use ptxlens::internal::{digest, treat};
+use ptxlens::{Config, Error};
+
+use crate::args::{KernelArgs, PolicyArgs};
+use crate::failure::Failure;
+use crate::launcher::Compilation;
+use crate::{Status, render};
+
+/// Run nvcc with the PTX rewritten and analysed on the way
+#[derive(Args)]
+#[command(
+    after_help = "Options of ptxlens go before the compiler. ptxlens.toml is looked for above the \
+    source file. Commands that make no PTX, such as links and LTO builds, run as they are.\n\n\
+    Examples:\n  ptxlens launch nvcc -arch=sm_80 -c kernel.cu\n  \
+    cmake -B build '-DCMAKE_CUDA_COMPILER_LAUNCHER=ptxlens;launch'"
+)]
+pub struct Launch {
+    /// Only analyse
+    #[arg(long, overrides_with = "rewrite")]
+    no_rewrite: bool,
+
+    /// Rewrite even if ptxlens.toml says not to
+    #[arg(long)]
+    rewrite: bool,
+
+    /// Fail on PTX that ptxlens cannot read, instead of passing it on with a warning
+    #[arg(long)]
+    strict: bool,
+
+    #[command(flatten)]
+    policy: PolicyArgs,
+
+    #[command(flatten)]
+    kernels: KernelArgs,
+
+    /// The compiler and its arguments
+    #[arg(
+        required = true,
+        trailing_var_arg = true,
+        allow_hyphen_values = true,
+        value_name = "NVCC"
+    )]
+    command: Vec<OsString>,
+}
+
+impl Launch {
+    pub fn run(self) -> Result<Status, Failure> {
+        let (compiler, arguments) = self.command.split_first().expect("clap requires the compiler");
+        // A build directory is often outside the project, but the source is not.
+        let source = arguments
+            .iter()
+            .map(Path::new)
+            .find(|path| path.extension().is_some_and(|end| end == "cu"));
+        let mut config = self.kernels.config_near(source.unwrap_or(Path::new(".")))?;
+        config.policy = self.policy.over(config.policy);
+        config.rewrite = Some(self.rewrite || !self.no_rewrite && config.rewrite != Some(false));
+        let mut said = Vec::new();
+        Compilation { compiler, arguments }
+            .run(|ptx| self.treat(ptx, source.map(PathBuf::from), &config, &mut said))
+    }
+
+    /// `said` holds the lines printed so far, since each architecture tends to give the same ones.
+    fn treat(
+        &self,
+        ptx: &Path,
+        source: Option<PathBuf>,
+        config: &Config,
+        said: &mut Vec<String>,
+    ) -> Result<Status, Failure> {
+        // The PTX has a temporary name that would mean nothing to the reader.
+        let name = source
+            .map_or_else(|| ptx.to_owned(), |source| source.with_extension("ptx"))
+            .display()
+            .to_string();
+        let (lines, status) = match treat(ptx, config) {
+            Ok(treated) => {
+                let is_denied = treated.report.findings().any(|finding| finding.denied);
+                let arrays = treated.rewritten.iter().flat_map(|report| &report.arrays);
+                let fixed = arrays.filter_map(|array| {
+                    Some(format!("{name}: `{}`: {}", array.name, array.change.as_ref()?.layout))
+                });
+                let lines = fixed.chain(digest(&treated.report.with_path(&name))).collect();
+                (lines, if is_denied { Status::Found } else { Status::Done })
+            }
+            Err(error @ (Error::Syntax(_) | Error::Rewrite(_))) if !self.strict => {
+                (vec![format!("{name}:{error}; the PTX is passed on as it is")], Status::Done)
+            }
+            Err(error) => return Err(Failure::in_file(&name, error)),
+        };
+        for line in lines {
+            if !said.contains(&line) {
+                writeln!(std::io::stderr(), "ptxlens: {}", render::printable(&line))?;
+                said.push(line);
+            }
+        }
+        // With -ptx this is the output, and a build tool would take it to be up to date.
+        if status != Status::Done {
+            _ = std::fs::remove_file(ptx);
+        }
+        Ok(status)
+    }
+}

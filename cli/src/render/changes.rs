@@ -1,0 +1,78 @@
+//! What changed since the baseline, for a terminal.
+
+use std::io::{self, Write};
+
+use anstyle::{AnsiColor, Style};
+use ptxlens::internal::short_name;
+use ptxlens::report::{Comparison, Trend};
+
+use super::overview::Overview;
+use super::{BOLD, Output, count, printable};
+
+const MOST_FUNCTIONS: usize = 20;
+const NAME_WIDTH: usize = 72;
+
+/// Writes nothing if there was no baseline.
+pub fn write(
+    functions: &[Overview],
+    removed: &[&str],
+    all: bool,
+    out: &mut Output,
+) -> io::Result<()> {
+    let compared = || {
+        functions
+            .iter()
+            .filter_map(|overview| Some((overview, overview.function.baseline.as_ref()?)))
+    };
+    if compared().next().is_none() && removed.is_empty() {
+        return Ok(());
+    }
+    let mut changed: Vec<_> =
+        compared().filter(|(_, since)| since.is_new || !since.changes.is_empty()).collect();
+    changed.sort_by_key(|(_, since)| (!since.regressed, since.is_new));
+    let tally =
+        |wanted: fn(&Comparison) -> bool| changed.iter().filter(|(_, since)| wanted(since)).count();
+    writeln!(
+        out,
+        "{BOLD}Since the baseline:{BOLD:#} {}; {} changed, {} new, {} removed, {} the same",
+        count(tally(|since| since.regressed), "regression"),
+        tally(|since| !since.is_new),
+        tally(|since| since.is_new),
+        removed.len(),
+        compared().count() - changed.len(),
+    )?;
+    let most = if all { usize::MAX } else { MOST_FUNCTIONS };
+    for (overview, since) in changed.iter().take(most) {
+        let (name, new) = (
+            short_name(&overview.function.demangled, NAME_WIDTH),
+            if since.is_new { ", new" } else { "" },
+        );
+        writeln!(
+            out,
+            "  {}",
+            printable(&format!(
+                "{name} ({}:{}{new})",
+                overview.module.path, overview.function.line
+            ))
+        )?;
+        for change in &since.changes {
+            let (style, verdict) = match change.trend {
+                Trend::Worse => (AnsiColor::Red.on_default(), " (worse)"),
+                Trend::Better => (AnsiColor::Green.on_default(), " (better)"),
+                _ => (Style::new(), ""),
+            };
+            writeln!(
+                out,
+                "    {style}{}: {} -> {}{verdict}{style:#}",
+                change.what, change.before, change.after
+            )?;
+        }
+    }
+    for name in removed.iter().take(most.saturating_sub(changed.len())) {
+        writeln!(out, "  {} (removed)", printable(&short_name(name, NAME_WIDTH)))?;
+    }
+    match (changed.len() + removed.len()).saturating_sub(most) {
+        0 => writeln!(out),
+        rest => writeln!(out, "  and {rest} more; --all lists them\n"),
+    }
+}

@@ -1,0 +1,140 @@
+//! Compares a report with an earlier one, function by function.
+
+mod key;
+mod stored;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::atomic::{AtomicBool, Ordering};
+
+pub use self::key::stable_name;
+use self::stored::Figures;
+pub use self::stored::Stored;
+use crate::report::{Change, Comparison, Function, Module, Report, Severity, Trend};
+use crate::{Policy, Rule};
+
+/// A finding's cost counts loops of unknown length as 10 iterations, so it moves a little when the
+/// compiler unrolls differently. Less growth than this is not a regression.
+const COST_TOLERANCE: f64 = 1.1;
+
+struct Earlier {
+    path: String,
+    target: String,
+    demangled: String,
+    figures: Figures,
+    is_matched: AtomicBool,
+}
+
+/// The functions of an earlier report, by a name that survives recompilation.
+#[derive(Default)]
+pub struct Baseline {
+    functions: BTreeMap<String, Vec<Earlier>>,
+}
+
+impl Baseline {
+    pub fn add(&mut self, report: Stored) {
+        for module in report.modules {
+            for function in module.functions {
+                self.functions.entry(stable_name(&function.demangled)).or_default().push(Earlier {
+                    path: module.path.clone(),
+                    target: module.target.clone(),
+                    demangled: function.demangled.clone(),
+                    figures: function.figures(),
+                    is_matched: AtomicBool::new(false),
+                });
+            }
+        }
+    }
+
+    /// Gives every function of a report, to which `policy` has been applied, its comparison.
+    pub fn compare(&self, report: &mut Report, policy: &Policy) {
+        for Module { path, target, functions, .. } in &mut report.modules {
+            let mut seen: BTreeMap<String, usize> = BTreeMap::new();
+            for function in functions {
+                let name = stable_name(&function.demangled);
+                let candidates = self.functions.get(&name).map_or(&[][..], Vec::as_slice);
+                let occurrence = seen.entry(name).or_default();
+                let earlier = closest(candidates, path, target, *occurrence);
+                *occurrence += 1;
+                earlier.inspect(|earlier| earlier.is_matched.store(true, Ordering::Relaxed));
+                function.baseline =
+                    Some(comparison(earlier.map(|earlier| &earlier.figures), function, policy));
+            }
+        }
+    }
+
+    /// The demangled names of the functions that nothing was compared with.
+    pub fn removed(&self) -> Vec<&str> {
+        let all = self.functions.values().flatten();
+        all.filter(|earlier| !earlier.is_matched.load(Ordering::Relaxed))
+            .map(|earlier| &*earlier.demangled)
+            .collect()
+    }
+}
+
+/// Of the functions with one name: the one for the same target, and then the one whose path ends
+/// most alike. Namesakes within a file go in order.
+fn closest<'a>(
+    candidates: &'a [Earlier],
+    path: &str,
+    target: &str,
+    occurrence: usize,
+) -> Option<&'a Earlier> {
+    let likeness = |earlier: &Earlier| {
+        let parts = earlier.path.rsplit(['/', '\\']).zip(path.rsplit(['/', '\\']));
+        (earlier.target == target, parts.take_while(|(a, b)| a == b).count())
+    };
+    let best = candidates.iter().map(likeness).max()?;
+    let alike = candidates.iter().filter(|earlier| likeness(earlier) == best);
+    alike.take(occurrence + 1).last()
+}
+
+fn comparison(earlier: Option<&Figures>, function: &Function, policy: &Policy) -> Comparison {
+    let now = Stored::function(function).figures();
+    let mut changes = Vec::new();
+    let mut note = |what: String, before: u64, after: u64, trend| {
+        changes.extend((before != after).then_some(Change { what, before, after, trend }));
+    };
+    let fewer_is_better =
+        |before: u64, after: u64| if after < before { Trend::Better } else { Trend::Worse };
+    if let Some(old) = earlier {
+        // Registers only matter through occupancy and spills, and unknown accesses may be harmless.
+        note("registers".to_owned(), old.registers, now.registers, Trend::Neutral);
+        note(
+            "warps per SM".to_owned(),
+            old.warps,
+            now.warps,
+            fewer_is_better(now.warps, old.warps),
+        );
+        note("accesses of unknown cost".to_owned(), old.unknown, now.unknown, Trend::Neutral);
+    }
+
+    let is_shown = |(name, severity): &&(String, Severity)| {
+        name.parse::<Rule>().is_ok_and(|rule| !policy.hides(rule, *severity, function))
+    };
+    let old_findings = earlier.map(|old| &old.findings);
+    let kinds: BTreeSet<_> = old_findings
+        .into_iter()
+        .flatten()
+        .chain(&now.findings)
+        .map(|(kind, _)| kind)
+        .filter(is_shown)
+        .collect();
+    for kind @ (rule, severity) in kinds {
+        let old = old_findings.and_then(|all| all.get(kind).copied()).unwrap_or_default();
+        let new = now.findings.get(kind).copied().unwrap_or_default();
+        let has_cost = old.cost > 0 && new.cost > 0;
+        // One finding may split in two as the code moves, so where there is a cost, that decides.
+        let count_trend =
+            if has_cost { Trend::Neutral } else { fewer_is_better(old.count, new.count) };
+        note(format!("{rule} {}s", severity.name()), old.count, new.count, count_trend);
+        if has_cost {
+            let is_noise = new.cost > old.cost
+                && (new.cost as f64) < COST_TOLERANCE * old.cost as f64
+                && new.count <= old.count;
+            let trend = if is_noise { Trend::Neutral } else { fewer_is_better(old.cost, new.cost) };
+            note(format!("cost of {rule} {}s", severity.name()), old.cost, new.cost, trend);
+        }
+    }
+    let regressed = changes.iter().any(|change| change.trend == Trend::Worse);
+    Comparison { is_new: earlier.is_none(), regressed, changes }
+}

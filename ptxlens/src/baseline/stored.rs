@@ -1,0 +1,131 @@
+//! The part of a JSON report that a comparison needs.
+//!
+//! It asks for little and ignores the rest, so that a report of any release can be a baseline.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+
+use crate::report::{self, Certainty, Severity};
+
+#[derive(Deserialize)]
+pub struct Stored {
+    pub schema_version: u32,
+    pub(super) modules: Vec<Module>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Module {
+    pub path: String,
+    pub target: String,
+    pub functions: Vec<Function>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Function {
+    pub demangled: String,
+    registers: Registers,
+    occupancy: Occupancy,
+    shared_accesses: Vec<Access>,
+    global_accesses: Vec<Access>,
+    findings: Vec<Finding>,
+}
+
+#[derive(Deserialize)]
+struct Registers {
+    predicted: u32,
+    measured: Option<u32>,
+}
+
+#[derive(Deserialize)]
+struct Occupancy {
+    warps_per_sm: u32,
+}
+
+#[derive(Deserialize)]
+struct Access {
+    certainty: Certainty,
+}
+
+#[derive(Deserialize)]
+struct Finding {
+    rule: String,
+    severity: Severity,
+    #[serde(default)]
+    cost: u64,
+}
+
+/// A function's findings of one rule and severity.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Tally {
+    pub count: u64,
+    pub cost: u64,
+}
+
+pub(super) struct Figures {
+    pub registers: u64,
+    pub warps: u64,
+    pub unknown: u64,
+    /// By the rule's name. Notes are left out.
+    pub findings: BTreeMap<(String, Severity), Tally>,
+}
+
+impl Function {
+    pub fn figures(&self) -> Figures {
+        let mut findings: BTreeMap<_, Tally> = BTreeMap::new();
+        for finding in self.findings.iter().filter(|finding| finding.severity > Severity::Note) {
+            let tally = findings.entry((finding.rule.clone(), finding.severity)).or_default();
+            *tally =
+                Tally { count: tally.count + 1, cost: tally.cost.saturating_add(finding.cost) };
+        }
+        let accesses = self.shared_accesses.iter().chain(&self.global_accesses);
+        Figures {
+            registers: self.registers.measured.unwrap_or(self.registers.predicted).into(),
+            warps: self.occupancy.warps_per_sm.into(),
+            unknown: accesses.filter(|access| access.certainty == Certainty::Unknown).count()
+                as u64,
+            findings,
+        }
+    }
+}
+
+impl Stored {
+    pub fn new(report: &report::Report) -> Self {
+        let module = |module: &report::Module| Module {
+            path: module.path.clone(),
+            target: module.target.clone(),
+            functions: module.functions.iter().map(Self::function).collect(),
+        };
+        Self {
+            schema_version: report.schema_version,
+            modules: report.modules.iter().map(module).collect(),
+        }
+    }
+
+    pub(super) fn function(row: &report::Function) -> Function {
+        let finding = |found: &report::Finding| Finding {
+            rule: found.rule.to_string(),
+            severity: found.severity,
+            cost: found.cost,
+        };
+        Function {
+            demangled: row.demangled.clone(),
+            registers: Registers {
+                predicted: row.registers.predicted,
+                measured: row.registers.measured,
+            },
+            occupancy: Occupancy { warps_per_sm: row.occupancy.warps_per_sm },
+            shared_accesses: row
+                .shared_accesses
+                .iter()
+                .map(|row| Access { certainty: row.certainty })
+                .collect(),
+            global_accesses: row
+                .global_accesses
+                .iter()
+                .map(|row| Access { certainty: row.certainty })
+                .collect(),
+            findings: row.findings.iter().map(finding).collect(),
+        }
+    }
+}

@@ -1,0 +1,138 @@
+//! Reads `ptxlens.toml`.
+
+mod file;
+
+use std::path::{Path, PathBuf};
+
+use self::file::{File, Level};
+use crate::suggest::nearest;
+use crate::{Budget, Error, LaunchOptions, Options, Policy, Selector};
+
+/// A project's settings, as `ptxlens.toml` holds them.
+///
+/// ```
+/// let config = ptxlens::Config::parse(r#"
+///     [rules]
+///     bank-conflict = "deny"
+///
+///     [[kernel]]
+///     name = "transpose*"
+///     block = [32, 8]
+/// "#)?;
+/// let mut report = ptxlens::analyze(".version 8.0 .target sm_80", &config.options)?;
+/// config.policy.apply(&mut report);
+/// # Ok::<(), ptxlens::Error>(())
+/// ```
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Config {
+    /// The file that it came from.
+    pub path: Option<PathBuf>,
+    pub options: Options,
+    pub policy: Policy,
+    /// Whether build scripts and the compiler launcher rewrite, if the file says.
+    pub rewrite: Option<bool>,
+}
+
+impl Config {
+    /// The name that [`find`](Self::find) looks for.
+    pub const FILE_NAME: &str = "ptxlens.toml";
+
+    /// Reads the nearest `ptxlens.toml` in `directory` or above it. Without one, nothing is set.
+    pub fn find(directory: impl AsRef<Path>) -> Result<Self, Error> {
+        let mut candidates =
+            directory.as_ref().ancestors().map(|folder| folder.join(Self::FILE_NAME));
+        candidates.find(|path| path.is_file()).map_or_else(|| Ok(Self::default()), Self::load)
+    }
+
+    pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
+        let path = path.as_ref();
+        let text = std::fs::read_to_string(path).map_err(|error| Error::io(path, error))?;
+        match Self::parse(&text) {
+            Ok(config) => Ok(Self { path: Some(path.to_owned()), ..config }),
+            Err(error) => Err(Error::Option(format!("{}: {error}", path.display()))),
+        }
+    }
+
+    pub fn parse(toml: &str) -> Result<Self, Error> {
+        let file: File = toml::from_str(toml).map_err(|error| explained(toml, &error))?;
+        let options = options(&file)?;
+        options.check()?;
+        Ok(Self { path: None, options, policy: policy(&file)?, rewrite: file.rewrite.enabled })
+    }
+}
+
+/// Adds the line, and for an unknown name the nearest of those that serde lists after it.
+fn explained(toml: &str, error: &toml::de::Error) -> Error {
+    let line = error
+        .span()
+        .and_then(|span| toml.get(..span.start))
+        .map_or(1, |before| before.matches('\n').count() + 1);
+    let message = error
+        .message()
+        .replace("unknown field", "unknown key")
+        .replace("unknown variant", "unknown name");
+    let mut quoted = message.split('`').skip(1).step_by(2);
+    let unknown = quoted.next().filter(|_| message.starts_with("unknown"));
+    let suggestion = unknown.and_then(|unknown| nearest(unknown, quoted));
+    Error::Option(match suggestion.zip(message.split_once(", expected")) {
+        Some((known, (problem, _))) => format!("line {line}: {problem}; did you mean `{known}`?"),
+        None => format!("line {line}: {message}"),
+    })
+}
+
+fn options(file: &File) -> Result<Options, Error> {
+    let mut options = Options::new();
+    if let Some(name) = &file.arch {
+        let target = ptx_parser::Target::from_name(name).ok_or_else(|| {
+            Error::Option(format!("`arch` is `{name}`, but should be a name such as sm_80"))
+        })?;
+        options = options.arch(target.sm);
+    }
+    for kernel in &file.kernel {
+        let invalid = |problem: &str| Error::Option(format!("kernel `{}`: {problem}", kernel.name));
+        let mut launch =
+            LaunchOptions { dynamic_shared: kernel.dynamic_shared, ..LaunchOptions::new() };
+        launch.block = match kernel.block.as_deref() {
+            None => None,
+            Some(&[x]) => Some([x, 1, 1]),
+            Some(&[x, y]) => Some([x, y, 1]),
+            Some(&[x, y, z]) => Some([x, y, z]),
+            Some(_) => return Err(invalid("`block` has one to three numbers, such as [32, 8]")),
+        };
+        for (index, &value) in &kernel.params {
+            let index =
+                index.parse().map_err(|_| invalid("`params` go by index, as in { 2 = 1024 }"))?;
+            launch = launch.param(index, value);
+        }
+        let file::Budget { registers, occupancy, excess_wavefronts } = kernel.budget;
+        if occupancy.is_some_and(|percent| percent > 100) {
+            return Err(invalid("`occupancy` is a percentage, from 0 to 100"));
+        }
+        let budget = Budget { registers, occupancy_percent: occupancy, excess_wavefronts };
+        options = options.launch(&kernel.name, launch).budget(&kernel.name, budget);
+    }
+    if let Some(passes) = &file.rewrite.passes {
+        options = options.passes(passes.iter().copied());
+    }
+    Ok(options.pin_block(file.rewrite.pin_block.unwrap_or(false)))
+}
+
+fn policy(file: &File) -> Result<Policy, Error> {
+    let mut policy = Policy::new();
+    for (name, level) in &file.rules {
+        let selector: Selector = name.parse()?;
+        policy = match level {
+            Level::Allow => policy.allow(selector),
+            Level::Warn => policy.warn(selector),
+            Level::Deny => policy.deny(selector),
+        };
+    }
+    for file::Suppress { rule, kernel, reason } in &file.suppress {
+        if reason.trim().is_empty() {
+            return Err(Error::Option(format!("the suppression of `{rule}` needs a `reason`")));
+        }
+        policy = policy.suppress(*rule, kernel.as_deref().unwrap_or("*"), reason);
+    }
+    Ok(policy)
+}
