@@ -8,8 +8,6 @@ macro_rules! reasons {
         pub enum Reason { $(#[doc = $text] $variant,)+ }
 
         impl Reason {
-            pub const ALL: &[Self] = &[$(Self::$variant,)+];
-
             /// The name that scripts see.
             pub fn code(self) -> &'static str {
                 match self { $(Self::$variant => $code,)+ }
@@ -45,6 +43,7 @@ reasons! {
     OldVersion "old-version" "the size of dynamic shared memory cannot be read before PTX 4.1";
     NotSelected "not-selected" "a kernel that was not selected uses the array too";
     CannotGrow "cannot-grow" "the array cannot grow, and `swizzle` is off";
-    NoBetterLayout "no-better-layout" "no padding or swizzle needs fewer wavefronts over all its accesses";
+    UnknownAccesses "unknown-accesses" "a better layout for the known accesses saves too little to risk making the unknown ones worse";
     NoGain "no-gain" "every layout with fewer conflicts costs more than it saves";
+    NoBetterLayout "no-better-layout" "no padding or swizzle needs fewer wavefronts over all its accesses";
 }

@@ -27,7 +27,7 @@ pub use facts::{
 };
 use machine::BlockShape;
 pub use measure::Misalignment;
-pub use merging::MergeGroup;
+pub use merging::{MergeGroup, Merges};
 pub use program::Program;
 use ptx_parser::{FuncId, InstId, VarId};
 pub use shape::{ShapeOrigin, block_shape};

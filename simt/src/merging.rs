@@ -47,13 +47,22 @@ struct Candidate {
 
 impl Merges {
     pub fn new(context: &Context<'_>) -> Self {
+        Self::placed(context, 1)
+    }
+
+    /// As it would be if every shared variable started on a 16-byte boundary.
+    pub fn if_aligned(context: &Context<'_>) -> Self {
+        Self::placed(context, 16)
+    }
+
+    fn placed(context: &Context<'_>, least_alignment: u32) -> Self {
         let is_candidate = |spelling: &ptx_parser::Spelling| {
             matches!(spelling.op, Op::Ld | Op::St) && spelling.space() == Some(Space::Shared)
         };
         if !context.body.spellings.iter().any(is_candidate) {
             return Self::default();
         }
-        let addresses = placement(context);
+        let addresses = placement(context, least_alignment);
         let address_of = |id| addresses.get(&id).copied().unwrap_or(Bits::ANY);
         let bits = KnownBits::new(context, [BlockShape::MAX_THREADS; 3], &address_of);
         let mut forms = LinearForms::new(context, &bits);
@@ -175,7 +184,7 @@ fn candidate(
 
 /// What ptxas knows of each shared variable's address. It lays them out itself, so it knows more
 /// than their declared alignment.
-fn placement(context: &Context<'_>) -> FxHashMap<VarId, Bits> {
+fn placement(context: &Context<'_>, least_alignment: u32) -> FxHashMap<VarId, Bits> {
     let mut end = 0u64;
     let shared = context
         .body
@@ -185,7 +194,7 @@ fn placement(context: &Context<'_>) -> FxHashMap<VarId, Bits> {
     let place = |id| {
         let variable = context.variable(id);
         let Some(bytes) = variable.bytes else { return (id, Bits::multiple_of(16)) };
-        let start = end.next_multiple_of(variable.alignment.into());
+        let start = end.next_multiple_of(variable.alignment.max(least_alignment).into());
         end = (start + bytes) % (1 << 32);
         (id, Bits::multiple_of(16).plus(Bits::constant(start as u32 % 16)))
     };

@@ -1,12 +1,13 @@
-//! Rewrites generated kernels under random options, and runs each before and after.
+//! Rewrites generated kernels under random options, and runs each before and after. Even seeds
+//! come from the general generator, and odd ones from that of tiles.
 //!
 //! `cargo run --release -p ptxlens-tests --example rewrite_generated -- COUNT [FIRST_SEED]`
 
 use std::collections::BTreeMap;
 use std::process::ExitCode;
 
-use ptxlens_tests::generator::from_seed;
 use ptxlens_tests::rewriting::{Setup, trial};
+use ptxlens_tests::{generator, tiles};
 
 fn main() -> ExitCode {
     let mut numbers =
@@ -15,12 +16,17 @@ fn main() -> ExitCode {
     let (mut changed, mut grew, mut wrong, mut excess) = (0, 0, 0, [0, 0]);
     let mut outcomes = BTreeMap::<&str, u64>::new();
     for seed in first..first + count {
-        let kernel = from_seed(seed);
-        let setup = Setup::random(kernel.block, seed);
-        let result = match trial(&kernel, &setup, seed) {
+        let outcome = if seed % 2 == 0 {
+            let kernel = generator::from_seed(seed);
+            trial(&kernel, &Setup::random(kernel.block, seed), seed)
+        } else {
+            let tile = tiles::from_seed(seed);
+            tile.trial(&Setup::random(tile.block, seed), seed)
+        };
+        let result = match outcome {
             Ok(result) => result,
             Err(problem) => {
-                println!("seed {seed}, {setup:?}: {problem}");
+                println!("seed {seed}: {problem}");
                 wrong += 1;
                 continue;
             }

@@ -6,6 +6,7 @@ pub mod generator;
 pub mod mutants;
 pub mod rewriting;
 pub mod tangle;
+pub mod tiles;
 
 use emulator::Program;
 use ptx_parser::{FuncId, FunctionKind, Module};

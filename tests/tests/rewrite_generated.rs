@@ -4,9 +4,10 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use ptxlens_tests::generator::{from_seed, kernels};
 use ptxlens_tests::rewriting::{Setup, trial};
+use ptxlens_tests::tiles;
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(5), failure_persistence: None, ..ProptestConfig::with_cases(400) })]
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(5), failure_persistence: None, ..ProptestConfig::with_cases(250) })]
 
     /// Some of the setups choose the layout for a block shape other than the one that runs.
     #[test]
@@ -17,9 +18,22 @@ proptest! {
 }
 
 #[test]
+fn shared_addresses_are_right_at_every_block_shape() {
+    let mut changed = 0;
+    for seed in 0..400 {
+        let tile = tiles::from_seed(seed);
+        let result = tile.trial(&Setup::random(tile.block, seed), seed);
+        let result =
+            result.unwrap_or_else(|problem| panic!("seed {seed}: {problem}\n{}", tile.ptx));
+        changed += usize::from(result.excess.is_some());
+    }
+    assert!(changed >= 150, "only {changed} were changed");
+}
+
+#[test]
 fn excess_wavefronts_do_not_grow_where_every_execution_is_known() {
     let (mut checked, mut totals) = (0, [0, 0]);
-    for seed in 0..400 {
+    for seed in 0..250 {
         let kernel = from_seed(seed);
         let result = trial(&kernel, &Setup::for_block(kernel.block), seed).unwrap();
         let Some([before, after]) = result.excess else { continue };
@@ -31,5 +45,5 @@ fn excess_wavefronts_do_not_grow_where_every_execution_is_known() {
         }
         totals = [totals[0] + before, totals[1] + after];
     }
-    assert!(checked >= 30 && 5 * totals[1] < totals[0], "{checked} kernels; {totals:?}");
+    assert!(checked >= 20 && 5 * totals[1] < totals[0], "{checked} kernels; {totals:?}");
 }

@@ -12,7 +12,7 @@ use machine::BlockShape;
 use ptx_parser::{AccessKind, Axis, Inst, Op, Operand, Special};
 use ssa::{Atom, Bits, Context, KnownBits, LinearForms, User};
 
-use super::component::Functions;
+use super::functions::Functions;
 use super::survey::Survey;
 
 const AXES: [Axis; 3] = [Axis::X, Axis::Y, Axis::Z];

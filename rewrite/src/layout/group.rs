@@ -191,10 +191,13 @@ impl Group<'_> {
             for survey in roots.iter().map(|&root| &surveys[root]) {
                 let index = survey.arrays.iter().position(|named| named.key == array.key);
                 found.extend(index.and_then(|index| survey.provenance.obstacles[index].clone()));
+                // An `.extern` array with a size may be another name for the dynamic memory.
+                let is_open =
+                    survey.meets_unseen_code || survey.arrays.iter().any(Array::is_visible_outside);
                 let conditions = [
                     (survey.is_rewritten, Reason::AlreadyRewritten),
                     (array.is_visible_outside(), Reason::VisibleOutside),
-                    (array.is_dynamic() && survey.meets_unseen_code, Reason::VisibleOutside),
+                    (array.is_dynamic() && is_open, Reason::VisibleOutside),
                     (array.is_dynamic() && module.version < [4, 1], Reason::OldVersion),
                     (survey.is_kernel && survey.launch.is_none(), Reason::NotSelected),
                 ];

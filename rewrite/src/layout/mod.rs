@@ -15,24 +15,28 @@
 //! room for every mapped offset. The modules fall into those that prove and those that choose:
 //!
 //! - Proof: `provenance` finds the accesses under each root; `group` joins the roots' views;
-//!   `room` says what may grow or move; `offset` and `extents` bound the offsets; `plan` decides
-//!   which accesses can share one computation.
-//! - Choice: `workload` replays the lanes' addresses under a layout, and `search` picks one. They
-//!   rest on a guessed launch, so nothing that they find may justify a change.
+//!   `room` and `needs` say what may and must grow or move; `offset` and `extents` bound the
+//!   offsets; `plan` decides which accesses can share one computation.
+//! - Choice: `workload` replays the lanes' addresses under a layout, `price` adds its other costs,
+//!   and `search` picks one. They rest on a guessed launch, so they never justify a change.
 //!
 //! `component` drives both, and `emit` and `declare` write the edits.
 
 mod advice;
+mod align;
 mod array;
 mod component;
 mod declare;
 mod emit;
 mod extents;
+mod functions;
 mod group;
 mod map;
+mod needs;
 mod offset;
 mod overrun;
 mod plan;
+mod price;
 mod provenance;
 mod report;
 mod room;
@@ -44,8 +48,8 @@ use ptx_parser::ParseError;
 
 pub use self::map::Layout;
 pub use self::report::{ArrayChange, ArrayReport, KernelEffect};
-use crate::parallel;
 use crate::pipeline::{Input, Output};
+use crate::{Pass, parallel};
 
 /// Names this pass in the registers that it adds.
 const TAG: &str = "map";
@@ -55,6 +59,10 @@ pub fn run(input: &Input<'_>) -> Result<Output, ParseError> {
     let (refused, open): (Vec<_>, Vec<_>) =
         group::conflicted(input, &surveys)?.into_iter().partition(|group| group.refusal.is_some());
     let mut output = Output::default();
+    surveys.iter().for_each(|survey| align::apply(input, survey, &mut output));
+    if !input.options.runs(Pass::Pad) && !input.options.runs(Pass::Swizzle) {
+        return Ok(output);
+    }
     for group in &refused {
         let refusal = group.refusal.clone().expect("the groups were partitioned by this");
         output

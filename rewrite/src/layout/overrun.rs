@@ -8,11 +8,12 @@ use std::collections::BTreeMap;
 
 use cfg::BlockId;
 use index_vec::{IndexVec, index_vec};
+use machine::WARP_SIZE;
 use ptx_parser::FuncId;
 use simt::{Facts, Site, WarpAddresses};
 use ssa::Context;
 
-use super::component::Functions;
+use super::functions::Functions;
 use super::survey::{Survey, shared_accesses};
 
 pub fn first(
@@ -26,22 +27,29 @@ pub fn first(
         let array = survey.arrays.iter().find(|array| array.id == id);
         let bytes = array.and_then(|array| array.variable.bytes).unwrap_or(u64::MAX).min(1 << 40);
         let inside = 0..=bytes as i64 - i64::from(access.access.width_bytes);
-        let leaves = |sample: &WarpAddresses| {
-            let mut lanes = sample.offsets.iter().enumerate();
-            // A guessed block may be too large, but every block has a first warp.
-            (sample.warp == 0 || !survey.is_guessed)
-                && sample.slack_bytes.is_none()
-                && lanes.any(|(lane, offset)| {
-                    sample.active >> lane & 1 != 0 && !inside.contains(offset)
-                })
+        let outside = |sample: &WarpAddresses| {
+            let is_outside = |&lane: &usize| {
+                sample.slack_bytes.is_none() && !inside.contains(&sample.offsets[lane])
+            };
+            (0..WARP_SIZE).filter(is_outside).fold(0, |lanes, lane| lanes | 1 << lane)
+                & sample.active
         };
-        let context = functions.get(site.function);
-        access.samples.iter().any(leaves) && context.inst(site.inst).guard().is_none() && {
-            let blocks = guarded
-                .entry(site.function)
-                .or_insert_with(|| guarded_blocks(context, &facts[&site.function]));
-            !blocks[context.flow().cfg.block_of(site.inst)]
+        let samples = &access.samples;
+        // No guard can excuse an access that is never inside.
+        if !samples.is_empty() && samples.iter().all(|sample| outside(sample) == sample.active) {
+            return true;
         }
+        // A guessed block may be too large, but every block has a first warp.
+        let is_sure = |sample: &&WarpAddresses| sample.warp == 0 || !survey.is_guessed;
+        let (function, context) = (site.function, functions.get(site.function));
+        samples.iter().filter(is_sure).any(|sample| outside(sample) != 0)
+            && context.inst(site.inst).guard().is_none()
+            && {
+                let blocks = guarded
+                    .entry(function)
+                    .or_insert_with(|| guarded_blocks(context, &facts[&function]));
+                !blocks[context.flow().cfg.block_of(site.inst)]
+            }
     };
     shared_accesses(facts).find(is_overrun).map(|(site, _)| site)
 }

@@ -6,6 +6,7 @@ use ssa::Context;
 
 use super::array::{Array, Key};
 use super::group::Group;
+use super::provenance::Reach;
 use super::survey::Survey;
 
 /// The widest access to shared memory, and so the most alignment that any needs.
@@ -66,9 +67,17 @@ impl<'s> Room<'s> {
                 <= STATIC_SHARED_LIMIT
     }
 
+    /// Whether an array besides those that `is_own` picks is used in a way that is not followed.
+    /// `wmma` needs 32 bytes of alignment, and a mask any amount, which it may have by luck alone.
+    fn has_opaque_neighbour(&self, is_own: &dyn Fn(Key) -> bool) -> bool {
+        let mut arrays = self.survey.arrays.iter().zip(&self.survey.provenance.obstacles);
+        arrays.any(|(array, obstacle)| obstacle.is_some() && !is_own(array.key))
+    }
+
     pub fn allows(&self, group: &Group<'_>, resize: &dyn Fn(u64) -> u64) -> bool {
         let sizes = self.resized(group, resize);
-        sizes == self.sizes || self.fits(&sizes)
+        sizes == self.sizes
+            || self.fits(&sizes) && !self.has_opaque_neighbour(&|key| group.has(key))
     }
 
     /// Whether the arrays that `is_moved` picks can be placed elsewhere. That shifts the others,
@@ -77,15 +86,22 @@ impl<'s> Room<'s> {
         let Survey { arrays, provenance, .. } = self.survey;
         let alignment = self.greatest_alignment();
         let has_no_gaps = self.sizes.iter().all(|bytes| bytes % alignment == 0);
-        let needs = |index: usize, width| {
-            !is_moved(arrays[index].key) && arrays[index].variable.alignment < width
+        let is_lucky = |reach: &Reach| {
+            let mut targets = reach.targets.iter().map(|index| &arrays[index]);
+            targets.any(|array| {
+                !is_moved(array.key) && array.variable.alignment < reach.access.width_bytes
+            })
         };
-        let may_rely_on_luck = (0..arrays.len())
-            .any(|index| provenance.obstacles[index].is_some() && needs(index, WIDEST_BYTES))
-            || provenance.reaches.iter().any(|reach| {
-                reach.targets.iter().any(|index| needs(index, reach.access.width_bytes))
-            });
-        has_no_gaps || !may_rely_on_luck && self.fits(&self.sizes)
+        !self.has_opaque_neighbour(is_moved)
+            && (has_no_gaps || !provenance.reaches.iter().any(is_lucky) && self.fits(&self.sizes))
+    }
+
+    /// Whether every array can start on a 16-byte boundary, at no cost in occupancy.
+    pub fn allows_aligning_all(&self, arch: &Arch) -> bool {
+        let aligned: Vec<_> =
+            self.sizes.iter().map(|bytes| bytes.next_multiple_of(WIDEST_BYTES.into())).collect();
+        self.allows_moving(&|_| false)
+            && self.warps_with(arch, &aligned) == self.warps_with(arch, &self.sizes)
     }
 
     /// `None` unless the root is a kernel.
@@ -95,10 +111,14 @@ impl<'s> Room<'s> {
         group: &Group<'_>,
         resize: &dyn Fn(u64) -> u64,
     ) -> Option<u32> {
+        self.warps_with(arch, &self.resized(group, resize))
+    }
+
+    fn warps_with(&self, arch: &Arch, sizes: &[u64]) -> Option<u32> {
         let launch = self.survey.launch.as_ref()?;
         let has_dynamic = self.survey.arrays.iter().any(Array::is_dynamic);
         let dynamic = launch.dynamic_shared_bytes.filter(|_| has_dynamic).unwrap_or(0);
-        let shared_bytes = self.resized(group, resize).iter().sum::<u64>() + u64::from(dynamic);
+        let shared_bytes = sizes.iter().sum::<u64>() + u64::from(dynamic);
         let needs = Resources {
             threads: launch.shape.threads(),
             registers: self.registers,

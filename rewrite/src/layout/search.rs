@@ -3,15 +3,17 @@
 use std::collections::BTreeSet;
 
 use machine::{BANK_BYTES, BANKS};
+use simt::Totals;
 
 use super::Layout;
+use super::price::Pricer;
 use super::workload::{Score, Workload};
 use crate::{Options, Pass, Reason};
 
 /// All the banks, side by side.
 const LINE_BYTES: u32 = BANKS * BANK_BYTES;
 /// The longest row that is padded. `emit`'s division is exact up to here.
-pub const LONGEST_PITCH_BYTES: u32 = 1 << 14;
+const LONGEST_PITCH_BYTES: u32 = 1 << 14;
 const PADDINGS_BYTES: [u32; 8] = [4, 8, 12, 16, 24, 32, 48, 64];
 /// How many of the lanes' strides are tried as pitches.
 const STRIDES: usize = 4;
@@ -21,77 +23,108 @@ const LARGE_SAMPLE: usize = 256;
 const FINALISTS: usize = 6;
 /// A swizzle must beat a padding by this factor, since a padding is easier to carry to the source.
 const SWIZZLE_HANDICAP: f64 = 1.02;
-/// A change must save this share of the array's cost, to outweigh the model's errors.
-const LEAST_GAIN: f64 = 0.05;
+/// To outweigh the model's errors, a change must save its price this many times over, and then this
+/// share of the array's cost.
+const MARGIN: f64 = 1.1;
+const LEAST_GAIN: f64 = 0.01;
 
 pub struct Search<'s> {
     pub workload: &'s Workload,
     pub options: &'s Options<'s>,
-    /// The widest access.
-    pub widest_bytes: u32,
-    /// `None` for dynamic memory.
-    pub size_bytes: Option<u64>,
-    /// What any change costs, in wavefronts.
-    pub fixed_price: f64,
-    /// What else a layout costs, given the cost before. `None` if the array has no room for it.
-    pub price: &'s dyn Fn(Layout, f64) -> Option<f64>,
+    pub pricer: &'s Pricer<'s>,
 }
 
 pub struct Choice {
     pub layout: Layout,
-    pub before: Score,
-    pub after: Score,
+    /// The commonest distance between the lanes that conflicted.
+    pub lane_stride_bytes: Option<u32>,
+    before: Score,
+    after: Score,
+}
+
+impl Choice {
+    /// What becomes of a figure of the analysis. That may weigh loops a little differently from the
+    /// workload, which therefore gives only the proportions.
+    pub fn scale(&self, totals: Totals) -> Totals {
+        let scaled = |figure: fn(Totals) -> f64| match figure(self.before.machine) {
+            0.0 => figure(totals),
+            before => figure(totals) * figure(self.after.machine) / before,
+        };
+        let actual = scaled(|totals| totals.actual);
+        Totals { actual, ideal: actual - scaled(Totals::excess), ..totals }
+    }
+}
+
+struct Priced {
+    layout: Layout,
+    price: f64,
+    /// With the cost of its wavefronts.
+    total: f64,
 }
 
 impl Search<'_> {
     pub fn best(&self) -> Result<Choice, Reason> {
         let large = self.workload.sample(LARGE_SAMPLE);
-        let small = large.sample(SMALL_SAMPLE);
-        let size_bytes = self.size_bytes.unwrap_or_else(|| large.extent_bytes().min(1 << 18));
-        let pads = if self.options.runs(Pass::Pad) && self.size_bytes.is_some() {
-            self.pads(&large, size_bytes)
-        } else {
-            Vec::new()
-        };
-        let swizzles =
-            if self.options.runs(Pass::Swizzle) { self.swizzles(size_bytes) } else { Vec::new() };
-
-        let (before, roughly_before) = (large.score(None), small.score(None));
-        let mut reason = if self.options.runs(Pass::Swizzle) || !pads.is_empty() {
-            Reason::NoBetterLayout
-        } else {
-            Reason::CannotGrow
-        };
+        let (before, strides) = (large.score(None), large.lane_strides());
+        let mut reason = Reason::NoBetterLayout;
         let mut finalists = Vec::new();
-        for (candidates, handicap) in [(pads, 1.0), (swizzles, SWIZZLE_HANDICAP)] {
-            let scored = candidates.into_iter().map(|layout| (small.score(Some(layout)), layout));
-            let better =
-                scored.filter(|(score, _)| score.machine.actual < roughly_before.machine.actual);
-            let mut better: Vec<_> = better.map(|(score, layout)| (score.cost(), layout)).collect();
-            better.sort_by(|a, b| a.0.total_cmp(&b.0));
-            let priced = self.cheapest(&better, before.cost());
-            if priced.is_empty() && !better.is_empty() && !self.options.runs(Pass::Swizzle) {
+        for (candidates, handicap) in self.candidates(&large, &strides) {
+            let priced = self.cheapest(&candidates, before.cost());
+            if priced.is_empty() && !candidates.is_empty() && !self.options.runs(Pass::Swizzle) {
                 reason = Reason::CannotGrow;
             }
             for Priced { layout, price, .. } in priced {
                 let score = large.score(Some(layout));
-                finalists.push(((score.cost() + price) * handicap, layout, price, score));
+                finalists.push((
+                    Priced { layout, price, total: (score.cost() + price) * handicap },
+                    score,
+                ));
             }
         }
-        finalists.sort_by(|a, b| a.0.total_cmp(&b.0));
-        for (_, layout, price, score) in finalists {
+        finalists.sort_by(|a, b| a.0.total.total_cmp(&b.0.total));
+        for (Priced { layout, price, .. }, score) in finalists {
             if score.machine.actual < before.machine.actual {
-                reason = Reason::NoGain;
+                let is_risk = self.gains(before, score, price);
+                reason = reason.min(if is_risk { Reason::UnknownAccesses } else { Reason::NoGain });
             }
+            let price = price + self.pricer.fixed_price();
             if self.gains(before, score, price) {
                 let [before, after] =
                     [None, Some(layout)].map(|layout| self.workload.score(layout));
                 if self.gains(before, after, price) {
-                    return Ok(Choice { layout, before, after });
+                    return Ok(Choice {
+                        layout,
+                        lane_stride_bytes: strides.first().copied(),
+                        before,
+                        after,
+                    });
                 }
+                reason = Reason::NoGain;
             }
         }
         Err(reason)
+    }
+
+    /// For each kind of layout, its handicap and those that seem to save wavefronts, cheapest first.
+    fn candidates(&self, workload: &Workload, strides: &[u32]) -> Vec<(Vec<(f64, Layout)>, f64)> {
+        let size_bytes = self.pricer.sizes().max().unwrap_or_else(|| workload.extent_bytes());
+        let small = workload.sample(SMALL_SAMPLE);
+        let before = small.score(None);
+        let promising = |layouts: Vec<Layout>| {
+            let scored = layouts.into_iter().map(|layout| (small.score(Some(layout)), layout));
+            let better = scored.filter(|(score, _)| score.machine.actual < before.machine.actual);
+            let mut better: Vec<_> = better.map(|(score, layout)| (score.cost(), layout)).collect();
+            better.sort_by(|a, b| a.0.total_cmp(&b.0));
+            better
+        };
+        let can_swizzle = self.options.runs(Pass::Swizzle);
+        // Dynamic memory cannot be padded, but that is worth saying if nothing else was allowed.
+        let can_pad =
+            self.options.runs(Pass::Pad) && !(self.pricer.group.is_dynamic() && can_swizzle);
+        let pads = can_pad.then(|| (promising(self.pads(strides, size_bytes)), 1.0));
+        let swizzles =
+            can_swizzle.then(|| (promising(self.swizzles(size_bytes)), SWIZZLE_HANDICAP));
+        pads.into_iter().chain(swizzles).collect()
     }
 
     /// The candidates with the least cost and price together. They come in order of cost, so that
@@ -102,7 +135,7 @@ impl Search<'_> {
             if kept.get(FINALISTS - 1).is_some_and(|last| last.total <= cost) {
                 break;
             }
-            let Some(price) = (self.price)(layout, cost_before) else { continue };
+            let Some(price) = self.pricer.price(layout, cost_before) else { continue };
             let total = cost + price;
             kept.insert(
                 kept.partition_point(|other| other.total <= total),
@@ -115,22 +148,20 @@ impl Search<'_> {
 
     fn gains(&self, before: Score, after: Score, price: f64) -> bool {
         after.as_written.excess() <= before.as_written.excess()
-            && after.machine_cost() + price + self.fixed_price
-                < (1.0 - LEAST_GAIN) * before.machine_cost()
+            && after.machine_cost() + MARGIN * price < (1.0 - LEAST_GAIN) * before.machine_cost()
     }
 
+    /// What must stay in one piece: the widest access, or a word.
     fn granule_bytes(&self) -> u32 {
-        self.widest_bytes.max(BANK_BYTES)
+        let accesses = self.pricer.group.accesses.values();
+        accesses.map(|found| found.access.width_bytes).fold(BANK_BYTES, u32::max)
     }
 
-    fn pads(&self, workload: &Workload, size_bytes: u64) -> Vec<Layout> {
+    fn pads(&self, strides: &[u32], size_bytes: u64) -> Vec<Layout> {
+        let granule_bytes = self.granule_bytes();
         let mut pitches: BTreeSet<u32> =
             (5..=LONGEST_PITCH_BYTES.ilog2()).map(|log| 1 << log).collect();
-        for stride in workload
-            .lane_strides()
-            .into_iter()
-            .filter(|&stride| stride <= LONGEST_PITCH_BYTES)
-            .take(STRIDES)
+        for &stride in strides.iter().filter(|&&stride| stride <= LONGEST_PITCH_BYTES).take(STRIDES)
         {
             // The second is the distance after which such rows meet the same banks again.
             pitches.extend([
@@ -147,7 +178,7 @@ impl Search<'_> {
         pitches
             .into_iter()
             .flat_map(with_paddings)
-            .filter(|layout| layout.granule_bytes() >= self.granule_bytes())
+            .filter(|layout| layout.granule_bytes() >= granule_bytes)
             .collect()
     }
 
@@ -163,10 +194,4 @@ impl Search<'_> {
         }
         found
     }
-}
-
-struct Priced {
-    layout: Layout,
-    price: f64,
-    total: f64,
 }

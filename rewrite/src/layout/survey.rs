@@ -3,12 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use cfg::Calls;
+use machine::BlockShape;
 use ptx_parser::{FuncId, FunctionKind, Operand, ParseError, Space, Special};
 use rustc_hash::FxHashMap;
 use simt::{AccessFacts, Detail, Facts, Launch, ShapeOrigin, Site, Totals};
 use ssa::Context;
 
 use super::TAG;
+use super::align::{self, Realignment};
 use super::array::Array;
 use super::provenance::Provenance;
 use crate::pipeline::Input;
@@ -29,14 +31,15 @@ pub struct Survey<'m> {
     pub launch: Option<Launch>,
     /// The block's shape is neither given nor required.
     pub is_guessed: bool,
-    /// The block's shape is more than a stand-in, and the kernel's directives allow it.
-    pub can_pin: bool,
+    /// The shape that the kernel is to require if it changes.
+    pub pinned: Option<BlockShape>,
     /// For each array, the wavefronts that are sure to be paid.
     pub wavefronts: Vec<Totals>,
     /// Code of other modules may run in the same block.
     pub meets_unseen_code: bool,
     pub reads_total_size: bool,
     pub is_rewritten: bool,
+    pub realignments: Vec<Realignment>,
     addressed: Vec<FuncId>,
 }
 
@@ -87,7 +90,7 @@ impl<'m> Survey<'m> {
             provenance: Provenance::default(),
             launch: None,
             is_guessed: true,
-            can_pin: false,
+            pinned: None,
             wavefronts: Vec::new(),
             meets_unseen_code: !is_kernel
                 || calls
@@ -95,6 +98,7 @@ impl<'m> Survey<'m> {
                     .any(|calls| calls.has_indirect || calls.direct.iter().any(is_unseen)),
             reads_total_size: false,
             is_rewritten: false,
+            realignments: Vec::new(),
             addressed: calls.into_iter().flat_map(|calls| calls.addressed).collect(),
         };
         let hints = is_kernel.then(|| (input.options.select)(root.function())).flatten();
@@ -112,6 +116,7 @@ impl<'m> Survey<'m> {
         survey.wavefronts = vec![Totals::default(); survey.arrays.len()];
         if let Some(hints) = hints {
             survey.measure(input, root, hints);
+            survey.realignments = align::find(input, &survey, root);
         }
         survey
     }
@@ -126,9 +131,11 @@ impl<'m> Survey<'m> {
             }
         };
         self.is_guessed = hints.block.is_none() && tuning.required_threads.is_none();
-        self.can_pin = is_meant
+        let is_pinned = input.options.pin_block
+            && is_meant
             && tuning.required_threads.is_none()
             && tuning.thread_limit().is_none_or(|limit| shape.threads() <= limit);
+        self.pinned = is_pinned.then_some(shape);
         let launch = Launch {
             shape,
             dynamic_shared_bytes: hints.dynamic_shared_bytes,

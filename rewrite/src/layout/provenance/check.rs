@@ -59,8 +59,7 @@ impl Checker<'_> {
             Op::WgmmaMmaAsync | Op::Tcgen05Mma | Op::Tcgen05Cp => {
                 return self.refuse_all(Reason::HiddenLayout);
             }
-            // Pointers stay as they are, so they compare as they did.
-            Op::Setp | Op::Set | Op::Isspacep => return,
+            Op::Setp | Op::Set | Op::Isspacep => return self.check_comparison(),
             Op::Cvta
                 if inst.spelling().space() == Some(Space::Shared)
                     && !inst.spelling().has(Flag::To) =>
@@ -112,6 +111,16 @@ impl Checker<'_> {
             );
         }
         found
+    }
+
+    /// Pointers stay as they are, so they compare as they did, unless one array's end is taken to
+    /// be where another starts.
+    fn check_comparison(&mut self) {
+        if let [a, b] = &self.addresses_read()[..]
+            && !a.iter().any(|array| b.iter().any(|other| other == array))
+        {
+            self.refuse(a.iter().chain(b.iter()), Reason::AddressComputed);
+        }
     }
 
     /// A `.reg` result is returned without any instruction reading it.

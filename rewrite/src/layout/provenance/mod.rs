@@ -43,7 +43,7 @@ pub struct Provenance {
     /// For each array, the obstacle that comes first among the reasons.
     pub obstacles: Vec<Option<Refusal>>,
     /// The values that may hold an address, sorted.
-    pub addresses: Vec<(FuncId, ValueId)>,
+    addresses: Vec<(FuncId, ValueId)>,
 }
 
 impl Provenance {
@@ -64,6 +64,10 @@ impl Provenance {
             && tracer.arguments.has_calls()
         {}
         tracer.check()
+    }
+
+    pub fn is_address(&self, function: FuncId, value: ValueId) -> bool {
+        self.addresses.binary_search(&(function, value)).is_ok()
     }
 }
 

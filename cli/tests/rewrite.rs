@@ -1,0 +1,111 @@
+//! `rewrite`.
+
+mod common;
+
+use std::fs;
+
+use common::{corpus, piped, ptxlens, within};
+use serde_json::json;
+use tempfile::TempDir;
+
+const TRANSPOSE: &str = "corpus/sm_80/transpose32.ptx";
+
+/// A folder that holds `k.ptx`.
+fn folder_with(ptx: &str) -> TempDir {
+    let folder = TempDir::new().unwrap();
+    fs::write(folder.path().join("k.ptx"), ptx).unwrap();
+    folder
+}
+
+fn read(folder: &TempDir, name: &str) -> String {
+    fs::read_to_string(folder.path().join(name)).unwrap()
+}
+
+#[test]
+fn a_file_is_rewritten_in_place_verified_and_then_left_alone() {
+    let folder = folder_with(&corpus("transpose32"));
+    within(folder.path(), "rewrite k.ptx -o k.ptx --verify")
+        .expect(0, &["make rows 33 floats long", "992 -> 0", "no difference"]);
+    within(folder.path(), "analyze k.ptx --deny bank-conflict").expect(0, &[]);
+    let stamp = || fs::metadata(folder.path().join("k.ptx")).unwrap().modified().unwrap();
+    let first = stamp();
+    within(folder.path(), "rewrite k.ptx -o k.ptx").expect(0, &["the same as the input"]);
+    assert_eq!((stamp(), fs::read_dir(folder.path()).unwrap().count()), (first, 1));
+}
+
+#[test]
+fn json_gives_the_figures_before_and_after() {
+    let report =
+        ptxlens(&format!("rewrite {TRANSPOSE} --diff --format json")).expect(0, &[]).json();
+    let change = &report["arrays"][0]["change"];
+    assert_eq!((&report["arrays"][0]["name"], &report["output"]), (&json!("tile"), &json!(null)));
+    assert_eq!(change["layout"], json!({"kind": "pad", "pitch_bytes": 128, "padding_bytes": 4}));
+    assert_eq!(change["wavefronts"], json!({"before": 1056, "after": 64}));
+    assert_eq!(change["bytes"], json!({"before": 4096, "after": 4224}));
+    assert_eq!(change["kernels"][0]["warps_per_sm"], json!({"before": 64, "after": 64}));
+    assert!(
+        report["diff"].as_str().unwrap().contains("+\t.shared .align 4 .b8 _ZZ1kE4tile[4224];")
+    );
+}
+
+#[test]
+fn a_refusal_names_the_instruction_and_the_output_is_the_input() {
+    let folder = folder_with(&corpus("escapes_to_memory"));
+    within(folder.path(), "rewrite k.ptx -o out.ptx")
+        .expect(0, &["k.ptx:48", "st.volatile.shared.u64", "stored in memory"]);
+    assert_eq!(read(&folder, "out.ptx"), corpus("escapes_to_memory"));
+}
+
+#[test]
+fn in_a_pipe_the_ptx_is_alone_on_standard_output() {
+    let ran =
+        piped("rewrite - -o - --passes swizzle --block 32,8 --pin-block", corpus("transpose32"));
+    assert!(
+        ran.expect(0, &[]).err.contains("swizzle bits 2-6")
+            && ran.out.contains(".reqntid 32, 8, 1")
+    );
+    piped("analyze - --deny bank-conflict", &ran.out).expect(0, &[]);
+}
+
+#[test]
+fn bad_input_or_usage_leaves_the_output_file_as_it_was() {
+    let folder = folder_with(&corpus("transpose32").replace("[%r22];", "[%r22;"));
+    fs::write(folder.path().join("good.ptx"), corpus("transpose32")).unwrap();
+    fs::write(folder.path().join("out.ptx"), "old").unwrap();
+    for (arguments, text) in [
+        ("k.ptx -o out.ptx", "k.ptx:69:"),
+        ("good.ptx -o out.ptx --passes pad,paddle", "paddle"),
+        ("good.ptx -o out.ptx --kernel other", "nearest names are k"),
+        ("good.ptx -o missing/out.ptx", "cannot write missing/out.ptx"),
+        ("good.ptx", "--output"),
+    ] {
+        within(folder.path(), &format!("rewrite {arguments}")).expect(2, &[text]);
+        assert_eq!(read(&folder, "out.ptx"), "old");
+    }
+}
+
+#[test]
+fn verify_that_cannot_tell_says_so_in_the_exit_status() {
+    let folder = folder_with(&corpus("transpose32"));
+    within(folder.path(), "rewrite k.ptx -o out.ptx --verify --budget 5")
+        .expect(3, &["could not tell", "wrote out.ptx"]);
+}
+
+#[cfg(unix)]
+#[test]
+fn permissions_and_symbolic_links_are_kept() {
+    use std::os::unix::fs::{PermissionsExt, symlink};
+    let folder = folder_with(&corpus("transpose32"));
+    let [file, link, dangling] =
+        ["k.ptx", "link.ptx", "dangling.ptx"].map(|name| folder.path().join(name));
+    fs::set_permissions(&file, fs::Permissions::from_mode(0o640)).unwrap();
+    symlink("k.ptx", &link).unwrap();
+    symlink("new.ptx", &dangling).unwrap();
+    within(folder.path(), "rewrite link.ptx -o dangling.ptx").expect(0, &[]);
+    within(folder.path(), "rewrite link.ptx -o link.ptx").expect(0, &[]);
+    assert!(
+        link.is_symlink() && dangling.is_symlink() && read(&folder, "k.ptx").contains("[4224]")
+    );
+    assert_eq!(read(&folder, "new.ptx"), read(&folder, "k.ptx"));
+    assert_eq!(fs::metadata(&file).unwrap().permissions().mode() & 0o777, 0o640);
+}

@@ -1,0 +1,282 @@
+//! What the layout passes must follow, and what they must refuse.
+
+use emulator::{Fill, Launch};
+use machine::BlockShape;
+use ptxlens_tests::rewriting::{Setup, compare};
+use rewrite::{Layout, Pass, Reason, Report};
+
+const TILE: &str = ".shared .align 4 .b8 tile[4096];";
+const DYNAMIC: &str = ".extern .shared .align 16 .b8 tile[];";
+const FETCH: &str = ".func (.param .b32 r) fetch(.param .b32 p) {
+    .reg .b32 %r<2>; ld.param.u32 %r0, [p]; ld.shared.u32 %r1, [%r0]; st.param.b32 [r], %r1; ret; }";
+
+/// A kernel of one warp that fills `tile` down its columns. `middle` finds the address of the
+/// thread's row in `%row`, and what it leaves in `%v` is stored.
+fn kernel(name: &str, inner: &str, middle: &str) -> String {
+    format!(
+        ".visible .entry {name}(.param .u64 out, .param .u64 in, .param .u32 n) {{
+        .reg .b32 %t, %base, %row, %i, %n, %v, %r<4>; .reg .b64 %g<3>; .reg .pred %q;
+        {inner}
+        mov.u32 %t, %tid.x; ld.param.u32 %n, [n]; mov.u32 %base, tile; mov.u32 %i, 0; mov.u32 %v, 0;
+        mad.lo.s32 %row, %t, 128, %base;
+        fill: add.s32 %r0, %row, %i; mad.lo.s32 %r1, %t, 1000, %i; st.shared.u32 [%r0], %r1;
+        add.s32 %i, %i, 4; setp.lt.u32 %q, %i, 128; @%q bra fill;
+        bar.sync 0;
+        {middle}
+        ld.param.u64 %g0, [out]; mad.wide.u32 %g0, %t, 4, %g0; st.global.u32 [%g0], %v; ret; }}\n"
+    )
+}
+
+fn module(outer: &str, inner: &str, middle: &str) -> String {
+    format!(
+        ".version 8.0\n.target sm_90\n.address_size 64\n{outer}\n{}",
+        kernel("k", inner, middle)
+    )
+}
+
+fn call(function: &str, argument: &str) -> String {
+    format!(
+        "{{ .param .b32 a; .param .b32 b; st.param.b32 [a], {argument}; call (b), {function}, (a);
+        ld.param.b32 %v, [b]; }}"
+    )
+}
+
+fn warp() -> BlockShape {
+    BlockShape::new([32, 1, 1]).unwrap()
+}
+
+fn tile_of(report: &Report) -> &rewrite::ArrayReport {
+    report.arrays.iter().find(|array| array.name == "tile").expect("`tile` has a conflict")
+}
+
+/// Asserts that the conflict goes and the results stay. Returns the new text and layout.
+#[track_caller]
+fn fixed(ptx: &str, dynamic_shared: u32) -> (String, Layout) {
+    let setup = Setup::for_block(warp());
+    let (text, report) = setup.rewrite(ptx);
+    let layout =
+        tile_of(&report).outcome.as_ref().unwrap_or_else(|refusal| panic!("{refusal:?}")).layout;
+    let launch =
+        |program: &_| Launch { dynamic_shared, fill: Fill::Bits, ..Launch::new(program, warp()) };
+    let [before, after] = compare(ptx, &text, launch).unwrap_or_else(|why| panic!("{why}\n{text}"));
+    assert!(4 * after < before && setup.rewrite(&text).0 == text, "{before} -> {after}\n{text}");
+    (text, layout)
+}
+
+#[track_caller]
+fn refused(ptx: &str, reason: Reason, statement: &str) {
+    let (text, report) = Setup::for_block(warp()).rewrite(ptx);
+    let refusal = tile_of(&report).outcome.as_ref().expect_err(statement);
+    assert_eq!(refusal.reason, reason, "{refusal:?}");
+    assert!(text == ptx && refusal.place.statement.contains(statement), "{refusal:?}");
+}
+
+#[test]
+fn pointer_arithmetic_is_followed() {
+    for middle in [
+        "ld.shared.u32 %v, [tile+132];",
+        "ld.u32 %v, [tile+2180];",
+        "add.s32 %r0, %row, 4096; ld.shared.u32 %v, [%r0+-4092];",
+        "or.b32 %r0, %row, 2; ld.shared.u16 %v, [%r0];",
+        "add.s32 %r0, %row, 7; and.b32 %r0, %r0, -4; ld.shared.u32 %v, [%r0];",
+        "sub.s32 %v, %row, %base;",
+        "neg.s32 %r0, %base; add.s32 %r0, %r0, %row; add.s32 %r0, %r0, %base; ld.shared.u32 %v, [%r0];",
+        "cvt.u64.u32 %g1, %row; cvta.shared.u64 %g1, %g1; cvta.to.shared.u64 %g2, %g1; ld.shared.u32 %v, [%g2+8];",
+        "atom.shared.add.u32 %r0, [%row+4], 5; ld.shared.u32 %v, [%row+4];",
+        // The register is written again between two accesses that share an address.
+        "ld.shared.u32 %r1, [%row]; add.s32 %row, %row, 4; mov.u32 %t, %tid.x; ld.shared.u32 %v, [%row]; add.s32 %v, %v, %r1;",
+        "{ .reg .b32 %t; add.s32 %t, %row, 8; ld.shared.u32 %v, [%t]; } ld.shared.u32 %r0, [%row]; add.s32 %v, %v, %r0;",
+        "bra on; on: ld.shared.u32 %v, [ %row /* , */ + 2 * 4 ];",
+    ] {
+        fixed(&module("", TILE, middle), 0);
+    }
+}
+
+#[test]
+fn an_address_that_cannot_be_followed_is_refused_at_its_instruction() {
+    use Reason::*;
+    let other = ".shared .align 4 .b8 other[4096];";
+    for (middle, reason, statement) in [
+        ("st.shared.u32 [%row], %row;", AddressStored, "[%row], %row"),
+        ("st.shared.v2.u32 [other], {%t, %row};", AddressStored, "v2"),
+        ("atom.shared.exch.b32 %v, [other], %row;", AddressStored, "exch"),
+        ("shfl.sync.bfly.b32 %v, %row, 1, 31, -1;", AddressShuffled, "shfl"),
+        ("xor.b32 %r0, %row, 64; st.shared.u32 [other], %r0;", AddressComputed, "xor"),
+        ("and.b32 %v, %row, -128;", AddressComputed, "and"),
+        ("shr.u32 %v, %row, 4;", AddressComputed, "shr"),
+        ("add.s32 %v, %row, %base;", AddressComputed, "%row, %base"),
+        ("mov.u32 %r0, other; sub.s32 %v, %row, %r0;", AddressComputed, "sub"),
+        ("mov.u32 %r0, other; setp.lt.u32 %q, %row, %r0;", AddressComputed, "%row, %r0"),
+        ("mov.b64 %g1, {%row, %t};", AddressComputed, "mov.b64"),
+        ("selp.b32 %r0, %row, %n, %q; ld.shared.u32 %v, [%r0];", MixedPointer, "[%r0]"),
+        ("mov.u32 %r2, %n; @%q mov.u32 %r2, %row; ld.shared.u32 %v, [%r2];", MixedPointer, "[%r2]"),
+        ("cvt.u64.u32 %g1, %row; ld.u32 %v, [%g1];", WrongSpace, "ld.u32"),
+        ("ld.shared.u32 %v, tile[%t];", ElementIndex, "tile[%t]"),
+        ("ld.shared.u32 %v, [%n];", LostOrigin, "[%n]"),
+        ("ld.shared.u32 %v, [256];", LostOrigin, "[256]"),
+        ("cvt.u64.u32 %g1, %n; cvta.shared.u64 %g1, %g1; ld.u32 %v, [%g1];", LostOrigin, "cvta"),
+        ("mbarrier.init.shared.b64 [%n], 32;", LostOrigin, "mbarrier"),
+        ("mbarrier.init.shared.b64 [tile], 32;", HiddenLayout, "mbarrier"),
+        ("wmma.load.a.sync.aligned.row.m8n8k32.shared.s4 {%v}, [%base], 64;", HiddenLayout, "wmma"),
+        ("cp.async.bulk.global.shared::cta.bulk_group [%g1], [%base], 64;", HiddenLayout, "bulk"),
+        ("mapa.shared::cluster.u32 %v, %row, 1;", OtherBlock, "mapa"),
+        ("ld.shared::cluster.u32 %v, [%row];", OtherBlock, "cluster"),
+        ("frobnicate.b32 %v, %t;", UnknownInstruction, "frobnicate"),
+        ("ld.shared.u32 %v, [%row+4096];", Overrun, "+4096"),
+        ("setp.lt.u32 %q, %t, %n; @%q st.shared.u32 [%row+4096], %t;", Overrun, "+4096"),
+        (
+            "mov.u32 %r0, other; mad.lo.s32 %r0, %t, 4, %r0; st.shared.u32 [%r0+-4], %t;",
+            Overrun,
+            "+-4",
+        ),
+        ("ld.shared.v2.u32 {%v, %r0}, [%row+4];", Underaligned, "v2"),
+        ("{ .reg .b32 tile; ld.shared.u32 %v, [%row]; }", NameHidden, "st.shared"),
+    ] {
+        refused(&module("", &format!("{TILE}{other}"), middle), reason, statement);
+    }
+}
+
+#[test]
+fn what_other_modules_can_reach_is_refused() {
+    refused(&module(&format!(".visible {TILE}"), "", ""), Reason::VisibleOutside, "tile[4096]");
+    let elsewhere = ".extern .func (.param .b32 r) far(.param .b32 p);";
+    refused(&module(elsewhere, TILE, &call("far", "%row")), Reason::AddressPassed, "st.param");
+    refused(
+        &module(&format!("{DYNAMIC}{elsewhere}"), "", &call("far", "%t")),
+        Reason::VisibleOutside,
+        "tile[]",
+    );
+    refused(
+        &module(&format!(".weak {FETCH}"), TILE, &call("fetch", "%row")),
+        Reason::AddressPassed,
+        "st.param",
+    );
+    refused(
+        &module(&format!(".visible {FETCH}"), TILE, &call("fetch", "%row")),
+        Reason::MixedPointer,
+        "ld.shared",
+    );
+    refused(
+        &module(&format!("{TILE} .global .u64 kept = generic(tile);"), "", ""),
+        Reason::AddressStored,
+        "kept",
+    );
+}
+
+#[test]
+fn an_array_moves_out_of_its_kernel_for_a_callee_that_is_given_its_address() {
+    let (text, _) = fixed(&module(FETCH, TILE, &call("fetch", "%row")), 0);
+    assert!(text.find("tile[").unwrap() < text.find(".func").unwrap());
+    fixed(&module(&format!("{FETCH}\n{TILE}"), "", &call("fetch", "%row")), 0);
+    fixed(&module(&format!("{DYNAMIC}\n{FETCH}"), "", &call("fetch", "%row")), 4096);
+}
+
+#[test]
+fn a_callee_that_another_kernel_gives_something_else_is_refused() {
+    let first = module(FETCH, TILE, &call("fetch", "%row"));
+    refused(
+        &(first.clone() + &kernel("j", TILE, &call("fetch", "%row"))),
+        Reason::MixedPointer,
+        "ld.shared",
+    );
+    let plain = format!(".entry j() {{ .reg .b32 %v; {} ret; }}", call("fetch", "64"));
+    refused(&(first + &plain), Reason::MixedPointer, "ld.shared");
+}
+
+#[test]
+fn an_address_that_a_function_returns_is_refused() {
+    let by_register = ".func (.reg .b32 r) start() { mov.u32 r, tile; ret; }";
+    refused(
+        &module(&format!("{TILE}{by_register}"), "", "call (%r0), start, ();"),
+        Reason::AddressPassed,
+        "r, tile",
+    );
+}
+
+#[test]
+fn an_array_of_the_module_has_one_layout_in_every_kernel() {
+    let both = module(TILE, "", "ld.shared.u32 %v, [%row];")
+        + &kernel("j", "", "ld.shared.u32 %v, [tile+260];");
+    let (text, _) = fixed(&both, 0);
+    assert!(text.contains("[tile+268]"));
+    let spoiled = module(TILE, "", "") + &kernel("j", "", "st.shared.u32 [%row], %base;");
+    refused(&spoiled, Reason::AddressStored, "[%row], %base");
+}
+
+#[test]
+fn an_array_does_not_grow_where_that_could_fail_a_launch_or_shift_a_neighbour() {
+    let read = "ld.shared.u32 %v, [%row];";
+    for (outer, inner, middle) in [
+        (".extern .shared .b8 rest[];", "", "mov.u32 %r0, rest;"),
+        ("", ".shared .b8 rest[45056];", "mov.u32 %r0, rest;"),
+        ("", ".shared .b8 rest[64];", "mov.u32 %r0, rest; and.b32 %r0, %r0, -32;"),
+    ] {
+        let ptx = module(outer, &format!("{TILE}{inner}"), &format!("{middle}{read}"));
+        assert!(
+            matches!(fixed(&ptx, 0), (text, Layout::Swizzle { .. }) if text.contains("tile[4096]"))
+        );
+        let (_, report) =
+            Setup { passes: vec![Pass::Pad], ..Setup::for_block(warp()) }.rewrite(&ptx);
+        assert_eq!(tile_of(&report).outcome.as_ref().unwrap_err().reason, Reason::CannotGrow);
+    }
+}
+
+#[test]
+fn a_partial_last_line_of_dynamic_memory_stays_inside() {
+    let tail = "mov.u32 %r0, alias; and.b32 %r1, %t, 3; mad.lo.s32 %r0, %r1, 4, %r0;
+        st.shared.u32 [%r0+4224], %r1; bar.sync 0; add.s32 %r0, %base, 4228; ld.shared.u32 %v, [%r0];";
+    let ptx = module(&format!("{DYNAMIC} .extern .shared .align 4 .b8 alias[];"), "", tail);
+    for bytes in [4240, 4352, 8192] {
+        fixed(&ptx, bytes);
+    }
+    refused(&ptx.replace(".version 8.0", ".version 4.0"), Reason::OldVersion, "tile[]");
+}
+
+#[test]
+fn alignment_that_was_had_by_luck_is_declared() {
+    let ptx = module("", TILE, "ld.shared.v2.u32 {%r0, %v}, [%row+8];");
+    assert!(fixed(&ptx, 0).0.contains(".align 8 .b8 tile"));
+    let (text, _) = Setup { passes: vec![Pass::Pad], ..Setup::for_block(warp()) }.rewrite(&ptx);
+    assert_eq!(text, ptx);
+}
+
+#[test]
+fn a_typed_array_grows_by_whole_elements() {
+    let (text, _) = fixed(
+        &module("", ".shared .f32 first[4], tile[32][32];", "ld.shared.u32 %v, tile[33];"),
+        0,
+    );
+    assert!(text.contains("first[4], tile[1056];"), "{text}");
+}
+
+#[test]
+fn a_load_whose_value_may_be_dropped_says_nothing_of_the_block() {
+    // In bounds only for `tid.y` = 0, and the only thing that would keep `%r2` inside one row.
+    let middle = "mov.u32 %r1, %tid.y; mov.u32 %r0, small; mad.lo.s32 %r0, %r1, 4, %r0; ld.shared.u32 %r3, [%r0];
+        mad.lo.s32 %r2, %r1, 64, %row; ld.shared.u32 %v, [%r2]; setp.eq.u32 %q, %r1, 0;";
+    let divisions = |ending: &str| {
+        let ptx = module(
+            "",
+            &format!("{TILE} .shared .align 4 .b8 small[4];"),
+            &format!("{middle}{ending}"),
+        );
+        fixed(&ptx, 0).0.matches("shr.s32").count()
+    };
+    assert_eq!(divisions("@%q add.s32 %v, %v, %r3;"), divisions("add.s32 %v, %v, %r3;") + 1);
+}
+
+#[test]
+fn an_array_pushed_off_its_boundary_is_realigned_once() {
+    let ptx =
+        ".version 8.0\n.target sm_80\n.entry k(.param .u64 out) { .reg .b32 %r<4>; .reg .b64 %g;
+        .shared .align 4 .b8 flag[4];\n.shared .align 4 .b8 pair[8];
+        ld.shared.u32 %r0, [flag]; ld.shared.u32 %r1, [pair]; ld.shared.u32 %r2, [pair+4]; ret; }";
+    let (text, report) = Setup::default().rewrite(ptx);
+    assert!(
+        text.contains(".align 16 .b8 pair[8]")
+            && report.changes[1].summary.contains("merge an access")
+    );
+    assert_eq!(Setup::default().rewrite(&text).0, text);
+    let apart = ptx.replace("[pair+4]", "[flag]");
+    assert_eq!(Setup::default().rewrite(&apart).0, apart);
+}
