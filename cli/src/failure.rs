@@ -23,11 +23,11 @@ impl Failure {
     /// An error of the library about the file at `path`.
     pub fn in_file(path: &str, error: ptxlens::Error) -> Self {
         match error {
-            ptxlens::Error::Syntax(error) => {
+            ptxlens::Error::Syntax(error) if error.line > 0 => {
                 Self::Syntax { path: path.to_owned(), error: Box::new(error) }
             }
-            ptxlens::Error::Option(message) => Self::Message(message),
-            other => Self::Message(format!("{path}: {other}")),
+            ptxlens::Error::Option(_) | ptxlens::Error::Io { .. } => error.into(),
+            other => Self::Message(other.in_file(path)),
         }
     }
 

@@ -104,7 +104,13 @@ pub struct Module<'a> {
 impl<'a> Module<'a> {
     /// Reads everything but the insides of function bodies.
     pub fn parse(text: &'a [u8]) -> Result<Self, ParseError> {
-        parse::module(text)
+        parse::modules(text, 1).map(|mut modules| modules.remove(0))
+    }
+
+    /// As [`parse`](Self::parse), for text with several modules, such as `cuobjdump -ptx` prints.
+    /// Spans and lines are those of the whole text.
+    pub fn parse_all(text: &'a [u8]) -> Result<Vec<Self>, ParseError> {
+        parse::modules(text, usize::MAX)
     }
 
     /// Reads one function's parameters and body. A function that is only declared has no

@@ -28,7 +28,7 @@ pub enum Error {
 #[non_exhaustive]
 pub struct SyntaxError {
     pub message: String,
-    /// 1-based.
+    /// 1-based; 0 if the fault is with the file as a whole, as when it is a cubin.
     pub line: u32,
     /// 1-based, in bytes.
     pub column: u32,
@@ -48,6 +48,7 @@ impl Error {
 
     #[doc(hidden)]
     pub fn syntax(text: &[u8], error: ParseError) -> Self {
+        let text = if error.line == 0 { &[] } else { text };
         let (line, at) = (error.span.line_in(text).range(), error.span.range());
         let first = line.start.max(at.start.saturating_sub(CONTEXT_BYTES));
         let past = at.end.min(line.end).min(at.start + CONTEXT_BYTES).max(at.start);
@@ -62,11 +63,19 @@ impl Error {
             code: [before, faulty, after].concat(),
         })
     }
+
+    /// The message after a file's name, as compilers write it.
+    #[doc(hidden)]
+    pub fn in_file(&self, name: &str) -> String {
+        let has_line = matches!(self, Self::Syntax(error) if error.line > 0);
+        format!("{name}:{}{self}", if has_line { "" } else { " " })
+    }
 }
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
+            Self::Syntax(error) if error.line == 0 => f.write_str(&error.message),
             Self::Syntax(error) => write!(f, "{}:{}: {}", error.line, error.column, error.message),
             Self::Option(message) | Self::Rewrite(message) | Self::Denied(message) => {
                 f.write_str(message)

@@ -157,7 +157,7 @@ proptest! {
     fn a_damaged_file_gives_a_report_or_points_at_the_damage(file: Index, damages in prop::collection::vec(damage(), 1..4)) {
         let mut text = file.get(&FILES).clone().into_bytes();
         damages.iter().for_each(|damage| apply(&mut text, damage));
-        if let Err(ptxlens::Error::Syntax(error)) = ptxlens::analyze(&text, &Options::new()) {
+        if let Err(ptxlens::Error::Syntax(error)) = ptxlens::analyze(&text, &Options::new()) && error.line > 0 {
             let line = text.split(|&byte| byte == b'\n').nth(error.line as usize - 1);
             prop_assert!(line.is_some_and(|line| error.column as usize <= line.len() + 1), "{error:?}");
             prop_assert!(error.code.get(error.highlight.clone()).is_some(), "{error:?}");

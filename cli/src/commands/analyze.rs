@@ -11,7 +11,7 @@ use rayon::prelude::*;
 use crate::args::{KernelArgs, PolicyArgs};
 use crate::failure::Failure;
 use crate::input::{self, Input};
-use crate::render::{self, Renderer, json, sarif, text};
+use crate::render::{self, Renderer, html, json, sarif, text};
 use crate::{Status, baseline};
 
 /// Report on registers, occupancy, divergence, bank conflicts and coalescing
@@ -54,6 +54,7 @@ enum Format {
     Text,
     Json,
     Sarif,
+    Html,
 }
 
 /// Files are taken this many bytes at a time, so that a directory needs little more memory than its
@@ -66,6 +67,7 @@ impl Analyze {
             Format::Text => self.run_with(text::Text::new(self.all)),
             Format::Json => self.run_with(json::Json::default()),
             Format::Sarif => self.run_with(sarif::Sarif::default()),
+            Format::Html => self.run_with(html::Html::default()),
         }
     }
 

@@ -1,18 +1,18 @@
 //! `ptxlens cfg`.
 
-use std::collections::BTreeSet;
 use std::fmt::Write as _;
 use std::io::Write;
 use std::path::PathBuf;
 
-use cfg::{BlockId, LoopId, LoopShape};
+use cfg::LoopId;
 use clap::Args;
 use ptxlens::internal::{Analysis, Examined, short_name};
-use simt::{Detail, Trips, Uniformity};
+use simt::Detail;
 
 use crate::args::KernelArgs;
 use crate::failure::Failure;
 use crate::input::Input;
+use crate::render::graph::{block_label, divergent_blocks, loop_label, splits};
 use crate::{Status, render};
 
 /// Print the control-flow graph as Graphviz DOT, with loops and divergent regions marked
@@ -54,19 +54,9 @@ fn quoted(text: &str) -> String {
     format!("\"{escaped}\"")
 }
 
-fn splits(function: &Examined<'_>, block: BlockId) -> bool {
-    let branch = function.context.flow().cfg.terminator(&function.context.body, block);
-    let facts = branch.and_then(|branch| function.facts.branches.get(&branch.id));
-    facts.is_some_and(|facts| facts.uniformity == Uniformity::Divergent)
-}
-
 fn graph(function: &Examined<'_>) -> String {
     let (flow, id) = (function.context.flow(), function.context.id().index());
-    let mut divergent = BTreeSet::new();
-    function.context.sweep(|block| {
-        let decides = |by: &BlockId| splits(function, *by) || divergent.contains(by);
-        flow.controllers(block).iter().any(decides) && divergent.insert(block)
-    });
+    let divergent = divergent_blocks(function);
 
     let name = short_name(&function.name.demangled, 80);
     let mut dot = format!("  subgraph cluster_{id} {{\n    label={};\n", quoted(&name));
@@ -105,26 +95,4 @@ fn graph(function: &Examined<'_>) -> String {
         }
     }
     dot + "  }\n"
-}
-
-fn loop_label(function: &Examined<'_>, id: LoopId) -> String {
-    let kind = match function.context.flow().loops[id].shape {
-        LoopShape::SelfLoop => "self-loop",
-        LoopShape::Natural => "loop",
-        LoopShape::Irreducible => "irreducible loop",
-    };
-    match function.facts.trips.get(&id) {
-        Some(Trips::Known(trips)) => format!("{kind}, {}", render::count(*trips as usize, "trip")),
-        _ => kind.to_owned(),
-    }
-}
-
-fn block_label(function: &Examined<'_>, block: BlockId) -> String {
-    let lines = || function.context.insts(block).map(|inst| inst.line());
-    match (lines().next(), lines().next_back()) {
-        (Some(first), Some(last)) if first == last => format!("line {first}"),
-        (Some(first), Some(last)) => format!("lines {first}-{last}"),
-        _ if block == cfg::Cfg::ENTRY => "entry".to_owned(),
-        _ => "exit".to_owned(),
-    }
 }

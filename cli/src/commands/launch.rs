@@ -89,9 +89,10 @@ impl Launch {
                 let lines = fixed.chain(digest(&treated.report.with_path(&name))).collect();
                 (lines, if is_denied { Status::Found } else { Status::Done })
             }
-            Err(error @ (Error::Syntax(_) | Error::Rewrite(_))) if !self.strict => {
-                (vec![format!("{name}:{error}; the PTX is passed on as it is")], Status::Done)
-            }
+            Err(error @ (Error::Syntax(_) | Error::Rewrite(_))) if !self.strict => (
+                vec![format!("{}; the PTX is passed on as it is", error.in_file(&name))],
+                Status::Done,
+            ),
             Err(error) => return Err(Failure::in_file(&name, error)),
         };
         for line in lines {

@@ -3,6 +3,8 @@
 mod changes;
 pub mod emulation;
 pub mod finding;
+pub mod graph;
+pub mod html;
 pub mod json;
 pub mod overview;
 pub mod rewrite;

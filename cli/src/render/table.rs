@@ -8,7 +8,7 @@ use super::overview::{Accesses, Overview};
 use super::printable;
 
 const NAME_WIDTH: usize = 36;
-const HEADER: [&str; 9] =
+pub const HEADER: [&str; 9] =
     ["kernel", "block", "regs", "shared", "warps", "wavefronts", "lost", "sectors", "divergent"];
 
 pub const LEGEND: &str = "\
@@ -31,7 +31,7 @@ pub fn table(rows: &[(&Overview, usize)]) -> String {
     table.trim_fmt()
 }
 
-fn cells(overview: &Overview, more: usize) -> [String; HEADER.len()] {
+pub fn cells(overview: &Overview, more: usize) -> [String; HEADER.len()] {
     let function = &overview.function;
     let is_kernel = function.kind == FunctionKind::Kernel;
     let suffix = match more {

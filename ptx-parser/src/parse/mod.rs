@@ -2,6 +2,7 @@
 
 mod declaration;
 mod expression;
+mod foreign;
 mod initializer;
 mod instruction;
 mod lex;
@@ -13,7 +14,7 @@ mod statement;
 use std::borrow::Cow;
 
 pub(crate) use instruction::operand_spans;
-pub(crate) use outline::module;
+pub(crate) use outline::modules;
 pub(crate) use statement::body;
 
 use crate::{ParseError, Span};
@@ -83,6 +84,9 @@ fn located(text: &[u8], failure: Failure<'_>) -> ParseError {
     let shown = String::from_utf8_lossy(&token[..token.len().min(60)]);
     let found: Cow<'_, str> = match token {
         [] => "the end of the file; is it truncated?".into(),
+        _ if text[start as usize + token.len()..].is_empty() => {
+            format!("`{}` at the end of the file; is it truncated?", shown.escape_debug()).into()
+        }
         _ => format!("`{}`", shown.escape_debug()).into(),
     };
     let message = match problem.kind {

@@ -12,32 +12,75 @@ use nom::sequence::{preceded, separated_pair, terminated};
 use super::declaration::{self, Declared, parameters};
 use super::expression::{count, literal};
 use super::lex::{self, mark, space};
-use super::{Input, Parsed, bad_token, expected, invalid, located, offset, span_between};
+use super::{Input, Parsed, bad_token, expected, foreign, invalid, located, offset, span_between};
 use crate::position::LineCounter;
 use crate::{
     FuncId, Function, FunctionKind, Linkage, Module, ParseError, Span, Symbol, Target, Tuning,
     limits,
 };
 
-pub fn module(text: &[u8]) -> Result<Module<'_>, ParseError> {
+/// The lines with which `cuobjdump` introduces an archive's member, or a piece of a fatbin.
+const BANNERS: [&[u8]; 2] = [b"Fatbin ", b"member "];
+
+/// Every module of the text, up to `most`. With more than one allowed, `cuobjdump`'s banners are too.
+pub fn modules(text: &[u8], most: usize) -> Result<Vec<Module<'_>>, ParseError> {
     if text.len() > limits::FILE_BYTES {
-        return Err(ParseError::new(&[], Span::at(0), "the file is larger than 2 GiB".into()));
+        return Err(ParseError::of_file("the file is larger than 2 GiB".into()));
     }
     // Editors add the byte-order mark, and NVRTC's buffer ends in a NUL.
-    let mut input = text.strip_prefix(b"\xef\xbb\xbf").unwrap_or(text);
-    input = &input[..input
-        .iter()
-        .rposition(|&b| b != 0 && !b.is_ascii_whitespace())
-        .map_or(0, |last| last + 1)];
-    let parse = || {
-        let (mut rest, module) = header(text, space(input))?;
-        let mut outline = Outline { module, lines: LineCounter::starting_at(text, 0, 1) };
-        while !rest.is_empty() {
-            rest = outline.item(rest)?.0;
+    let input = text.strip_prefix(b"\xef\xbb\xbf").unwrap_or(text);
+    let last = input.iter().rposition(|&byte| byte != 0 && !byte.is_ascii_whitespace());
+    let input = &input[..last.map_or(0, |last| last + 1)];
+    let mut rest = space(input);
+    if is_banner(rest) && most == 1 {
+        let cure =
+            "only `analyze` reads that. `cuobjdump -xptx all FILE` writes a file for each module";
+        return Err(ParseError::of_file(format!("this is the output of cuobjdump, and {cure}")));
+    } else if is_banner(rest) && after_banners(rest).is_empty() {
+        let cure =
+            "build with `-gencode arch=compute_80,code=compute_80` or the like to embed some";
+        return Err(ParseError::of_file(format!(
+            "cuobjdump found machine code but no PTX; {cure}"
+        )));
+    } else if !is_banner(rest)
+        && !rest.starts_with(b".version")
+        && let Some(diagnosis) = foreign::diagnosis(input)
+    {
+        return Err(ParseError::of_file(diagnosis));
+    }
+
+    let mut lines = LineCounter::starting_at(text, 0, 1);
+    let mut modules = Vec::new();
+    let mut parse = || {
+        while modules.is_empty() || !after_banners(rest).is_empty() {
+            if modules.len() == most {
+                return Err(invalid(
+                    rest,
+                    "a second module starts here; only `analyze` reads several",
+                ));
+            }
+            let (after, module) = header(text, after_banners(rest))?;
+            let mut outline = Outline { module, lines: &mut lines };
+            rest = after;
+            while !rest.is_empty() && !is_banner(rest) && !rest.starts_with(b".version") {
+                rest = outline.item(rest)?.0;
+            }
+            modules.push(outline.module);
         }
-        Ok(outline.module)
+        Ok(())
     };
-    parse().map_err(|failure| located(text, failure))
+    parse().map_err(|failure| located(text, failure))?;
+    Ok(modules)
+}
+
+fn is_banner(input: Input<'_>) -> bool {
+    BANNERS.iter().any(|banner| input.starts_with(banner))
+}
+
+/// A banner runs on until the next module.
+fn after_banners(input: Input<'_>) -> Input<'_> {
+    let next = || memchr::memmem::find(input, b"\n.version").map_or(input.len(), |end| end + 1);
+    if is_banner(input) { &input[next()..] } else { input }
 }
 
 fn header<'a>(text: &'a [u8], input: Input<'a>) -> Parsed<'a, Module<'a>> {
@@ -87,12 +130,12 @@ pub fn file(input: Input<'_>) -> Parsed<'_, (u32, Cow<'_, str>)> {
     Ok((rest, (number, path)))
 }
 
-struct Outline<'a> {
+struct Outline<'a, 'l> {
     module: Module<'a>,
-    lines: LineCounter<'a>,
+    lines: &'l mut LineCounter<'a>,
 }
 
-impl<'a> Outline<'a> {
+impl<'a> Outline<'a, '_> {
     fn item(&mut self, input: Input<'a>) -> Parsed<'a, ()> {
         let (rest, first) = lex::word(input)?;
         let linkage = declaration::linkage(first);
@@ -119,7 +162,6 @@ impl<'a> Outline<'a> {
                 braces @ [b'{', ..] => Ok((space(lex::after_braces(braces)?.0), ())),
                 other => Err(expected(other, "`{`")),
             },
-            "version" => Err(invalid(input, "a second module starts here; give each its own file")),
             _ if declaration::starts_declaration(first) => self.variables(input),
             _ => Err(bad_token(input, "unknown directive")),
         }

@@ -22,18 +22,22 @@ use crate::names::{Name, array_name};
 use crate::report::{self, BlockOrigin, Report};
 use crate::{Error, Options, parallel};
 
-/// Analyses PTX. Findings are part of the report; an error means that the text could not be read.
+/// Analyses PTX: one module, or several as `cuobjdump -ptx` prints them. Findings are part of the
+/// report; an error means that the text could not be read.
 pub fn analyze(ptx: impl AsRef<[u8]>, options: &Options) -> Result<Report, Error> {
     let text = ptx.as_ref();
-    let module = Module::parse(text).map_err(|error| Error::syntax(text, error))?;
-    let analysis = Analysis::new(&module, options)?;
-    let module = report::Module {
-        path: String::new(),
-        target: module.target.to_string(),
-        arch: format!("sm_{}", analysis.arch.sm),
-        functions: analysis.visit(Detail::default(), Examined::report)?,
+    let analyze_module = |module: &Module<'_>| {
+        let analysis = Analysis::new(module, options)?;
+        Ok(report::Module {
+            path: String::new(),
+            target: module.target.to_string(),
+            arch: format!("sm_{}", analysis.arch.sm),
+            functions: analysis.visit(Detail::default(), Examined::report)?,
+        })
     };
-    Ok(Report { modules: vec![module], ..Report::default() })
+    let modules = Module::parse_all(text).map_err(|error| Error::syntax(text, error))?;
+    let modules = parallel::map(&modules, analyze_module).into_iter().collect::<Result<_, _>>()?;
+    Ok(Report { modules, ..Report::default() })
 }
 
 /// The launch for which a function's figures hold.

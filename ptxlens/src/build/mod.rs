@@ -161,8 +161,8 @@ impl Build {
                 }
                 Err(error @ (Error::Syntax(_) | Error::Rewrite(_))) => {
                     self.tolerate(&format!(
-                        "{}:{error}; the file is left as it is",
-                        path.display()
+                        "{}; the file is left as it is",
+                        error.in_file(&path.to_string_lossy())
                     ))?;
                     built.skipped.push(path);
                 }

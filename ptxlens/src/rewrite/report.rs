@@ -106,16 +106,25 @@ pub enum Layout {
     Swizzle { shift: u32, bits: u32, low: u32 },
 }
 
+impl Layout {
+    /// The new offset of the byte at `offset`.
+    pub fn apply(self, offset: i64) -> i64 {
+        self.inner().apply(offset)
+    }
+
+    fn inner(self) -> passes::Layout {
+        match self {
+            Self::Pad { pitch_bytes, padding_bytes } => {
+                passes::Layout::Pad { pitch_bytes, padding_bytes }
+            }
+            Self::Swizzle { shift, bits, low } => passes::Layout::Swizzle { shift, bits, low },
+        }
+    }
+}
+
 impl fmt::Display for Layout {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match *self {
-            Self::Pad { pitch_bytes, padding_bytes } => {
-                passes::Layout::Pad { pitch_bytes, padding_bytes }.fmt(f)
-            }
-            Self::Swizzle { shift, bits, low } => {
-                passes::Layout::Swizzle { shift, bits, low }.fmt(f)
-            }
-        }
+        self.inner().fmt(f)
     }
 }
 

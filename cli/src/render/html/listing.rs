@@ -1,0 +1,87 @@
+//! The lines of PTX and of source that a function's view shows.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use ptxlens::internal::Examined;
+use ptxlens::report::Function;
+use serde::Serialize;
+
+/// Longer listings keep only their start and the lines around findings.
+const MOST_LINES: u32 = 1500;
+const CONTEXT_LINES: u32 = 12;
+const LONGEST_LINE: usize = 200;
+/// `.file` can name any path, and reports get published. So only what looks like source is read.
+const SOURCE_EXTENSIONS: [&str; 13] =
+    ["cu", "cuh", "c", "cc", "cpp", "cxx", "h", "hpp", "inl", "cl", "hip", "rs", "py"];
+
+#[derive(Serialize)]
+pub struct Listing {
+    path: String,
+    /// Each line's number and text. Numbers may skip.
+    lines: Vec<(u32, String)>,
+}
+
+/// `text` starts at line `first`.
+fn excerpt(
+    text: &[u8],
+    first: u32,
+    shown: impl Fn(u32) -> bool,
+    marks: &BTreeSet<u32>,
+) -> Vec<(u32, String)> {
+    let is_near = |line: u32| {
+        marks.range(line.saturating_sub(CONTEXT_LINES)..=line + CONTEXT_LINES).next().is_some()
+    };
+    let lines = (first..).zip(text.split(|&byte| byte == b'\n'));
+    let text = |line: &[u8]| {
+        String::from_utf8_lossy(line.trim_ascii_end()).chars().take(LONGEST_LINE).collect()
+    };
+    lines
+        .filter(|&(number, _)| shown(number) || is_near(number))
+        .map(|(number, line)| (number, text(line)))
+        .collect()
+}
+
+pub fn ptx(function: &Examined<'_>, row: &Function) -> Listing {
+    let (text, declared) = (function.context.module.text, function.context.function());
+    let start = declared.name_span.line_in(text).start.max(declared.span.start);
+    let marks =
+        row.findings.iter().map(|found| found.line).chain([row.registers.peak_line]).collect();
+    let is_short = row.instructions <= MOST_LINES;
+    let shown = |line| is_short || line < row.line + CONTEXT_LINES;
+    Listing {
+        path: String::new(),
+        lines: excerpt(&text[start as usize..declared.span.end as usize], row.line, shown, &marks),
+    }
+}
+
+/// The function's own lines, and those around findings in code that was inlined into it. Files that
+/// cannot be read are left out.
+pub fn sources(function: &Examined<'_>, row: &Function) -> Vec<Listing> {
+    let context = function.context;
+    let outermost = || context.body.insts().filter_map(|inst| inst.source_positions().last());
+    let Some(home) = outermost().next() else { return Vec::new() };
+    let last = outermost()
+        .filter(|position| position.file == home.file)
+        .map(|position| position.line)
+        .max();
+    let own = home.line.saturating_sub(2)
+        ..=last.unwrap_or(home.line).min(home.line.saturating_add(MOST_LINES));
+    let home = context.module.files.get(&home.file).map(|path| &**path);
+
+    let mut marks: BTreeMap<&str, BTreeSet<u32>> =
+        home.into_iter().map(|path| (path, BTreeSet::new())).collect();
+    for position in
+        row.findings.iter().flat_map(|found| found.source.iter().chain(found.inlined_at.last()))
+    {
+        marks.entry(&position.file).or_default().insert(position.line);
+    }
+    let listing = |(path, marks): (&str, BTreeSet<u32>)| {
+        let extension = Path::new(path).extension()?.to_str()?;
+        let is_source = SOURCE_EXTENSIONS.contains(&extension) && Path::new(path).is_file();
+        let text = is_source.then(|| std::fs::read(path))?.ok()?;
+        let lines = excerpt(&text, 1, |line| Some(path) == home && own.contains(&line), &marks);
+        Some(Listing { path: path.to_owned(), lines })
+    };
+    marks.into_iter().filter_map(listing).collect()
+}
