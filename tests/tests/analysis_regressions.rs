@@ -1,8 +1,10 @@
 //! Small kernels on which a run once contradicted an analysis.
 
+use std::collections::BTreeSet;
+
 use emulator::{Launch, Value};
 use machine::BlockShape;
-use ptxlens_tests::claims::{Terms, judge_text};
+use ptxlens_tests::claims::{Claim, Terms, judge_text};
 use simt::Detail;
 
 /// Runs `body` with `%t` = `%tid.x`, `%n` = 5, `%a` = 1, `%b` = 2 and `%low` = `%t < 16`.
@@ -100,4 +102,23 @@ fn lanes_that_come_in_two_parts_see_two_active_masks() {
         BOTH: activemask.b32 %r0;
         JOIN: and.b32 %r1, %r0, 1; setp.eq.u32 %p0, %r1, 0; @%p0 bra END; mov.u32 %r2, 0;",
     );
+}
+
+#[test]
+fn the_judge_notices_an_analysis_that_was_told_a_wrong_parameter() {
+    let ptx = ".version 8.0\n.target sm_80\n.address_size 64
+        .entry k(.param .u32 n) { .shared .align 4 .b8 tile[8192]; .reg .pred %p; .reg .b32 %r<5>;
+        ld.param.u32 %r0, [n]; mov.u32 %r1, %tid.x; mov.u32 %r2, tile; mov.u32 %r4, 0;
+        mul.lo.s32 %r1, %r1, %r0; mad.lo.s32 %r2, %r1, 4, %r2;
+        TOP: ld.shared.u32 %r3, [%r2]; add.s32 %r4, %r4, 1; setp.lt.u32 %p, %r4, %r0; @%p bra TOP;
+        setp.eq.u32 %p, %r1, 0; @%p bra END;
+        mov.u32 %r3, 0;
+        END: ret; }";
+    // The launch makes `n` 64.
+    let launch = |program: &_| Launch::new(program, BlockShape::new([32, 1, 1]).unwrap());
+    let terms = Terms { parameters: [(0, 0)].into(), ..Terms::default() };
+    let found = judge_text(ptx, launch, &terms).contradictions;
+    let claims: BTreeSet<_> = found.iter().map(|each| each.claim).collect();
+    use Claim::*;
+    assert_eq!(claims, [Unreachable, UniformValue, UniformBranch, CostLimit, Trips].into());
 }

@@ -35,3 +35,16 @@ fn verify_refuses_at_least_95_percent_of_mutants() {
     let survivors: Vec<_> = trials.iter().filter(|trial| !trial.is_caught()).collect();
     assert!(trials.len() >= 90 && survivors.len() * 20 <= trials.len(), "{survivors:#?}");
 }
+
+#[test]
+#[ignore = "needs ptxas"]
+fn ptxas_accepts_generated_kernels() {
+    let folder = tempfile::tempdir().unwrap();
+    for seed in 0..40 {
+        std::fs::write(folder.path().join("k.ptx"), from_seed(seed).ptx).unwrap();
+        let mut ptxas = std::process::Command::new("ptxas");
+        ptxas.current_dir(&folder).args(["-arch=sm_80", "-O0", "k.ptx", "-o", "k.cubin"]);
+        let output = ptxas.output().expect("ptxas is on PATH");
+        assert!(output.status.success(), "seed {seed}: {}", output.stderr.escape_ascii());
+    }
+}
