@@ -1,6 +1,6 @@
 //! Executes memory instructions, and measures them.
 
-use machine::{SharedOp, WARP_SIZE};
+use machine::{Cost, SharedOp, WARP_SIZE};
 use ptx_parser::Space;
 
 use super::warp::{Path, Warp};
@@ -10,7 +10,7 @@ use crate::memory::{Accessor, Location, Memory, Writer, put, value_of};
 use crate::ops::atomic::Operands;
 use crate::ops::matrix::{Tile, transpose};
 use crate::outcome::Trap;
-use crate::program::code::{Partial, Transfer};
+use crate::program::code::{Access, Partial, Transfer};
 
 /// Bytes in a row of an 8 x 8 matrix.
 const MATRIX_ROW_BYTES: usize = 16;
@@ -41,6 +41,9 @@ impl<'p> Block<'p, '_> {
     ) -> Result<(), Stop> {
         let request = |space, bytes, op| Request { space, source: 0, lanes: path.lanes, bytes, op };
         match *transfer {
+            Transfer::Load(access) if self.load_shared_words(path, access) => {
+                warp.polled |= access.polls;
+            }
             Transfer::Load(access) => {
                 warp.polled |= access.polls;
                 let size = access.element_bytes();
@@ -130,6 +133,45 @@ impl<'p> Block<'p, '_> {
         Ok(())
     }
 
+    /// The commonest access: 32-bit elements from one shared array. It checks all lanes at once,
+    /// and returns false, having done nothing, for any other load and for one that would trap.
+    fn load_shared_words(&mut self, path: Path, access: Access) -> bool {
+        if access.space != Some(Space::Shared) || access.element_bytes() != 4 {
+            return false;
+        }
+        let (row, width) = (&self.sources[0], access.bytes() as u32);
+        let first = row[path.lanes.trailing_zeros() as usize];
+        let addresses: [u32; WARP_SIZE] = std::array::from_fn(|lane| {
+            (if path.lanes >> lane & 1 != 0 { row[lane] } else { first }) as u32
+        });
+        let (lowest, highest, ones) = addresses.iter().fold((u32::MAX, 0, 0), |so_far, &at| {
+            (at.min(so_far.0), at.max(so_far.1), at | so_far.2)
+        });
+        let span = (highest - lowest) as usize + width as usize;
+        let is_aligned = ones & (width - 1) == 0;
+        let Some(Ok(bytes)) = is_aligned.then(|| self.memory.shared.bytes(lowest, span)) else {
+            return false;
+        };
+        for (i, row) in self.results[..access.count].iter_mut().enumerate() {
+            for (result, at) in row.iter_mut().zip(addresses) {
+                let word = &bytes[(at - lowest) as usize + 4 * i..][..4];
+                *result = access.element.extend(value_of(word));
+            }
+        }
+        self.record_shared(
+            path,
+            machine::wavefronts(SharedOp::Load, width, &addresses, path.lanes),
+        );
+        true
+    }
+
+    fn record_shared(&mut self, path: Path, cost: Cost) {
+        let counters = &mut self.counters[path.pc as usize];
+        counters.touched_shared = true;
+        counters.shared.record(cost);
+        self.effects.wavefronts = Some(cost);
+    }
+
     /// Checks each lane's address, has `act` make the access, and records the cost.
     #[inline]
     fn each_lane(
@@ -160,17 +202,14 @@ impl<'p> Block<'p, '_> {
                     });
             done.map_err(|trap| self.trap(*trap, warp, Path { lanes: 1 << lane, ..path }))?;
         }
-        let counters = &mut self.counters[path.pc as usize];
         if shared_lanes != 0 {
             let cost = machine::wavefronts(request.op, request.bytes as u32, &shared, shared_lanes);
-            counters.touched_shared = true;
-            counters.shared.record(cost);
-            self.effects.wavefronts = Some(cost);
+            self.record_shared(path, cost);
         }
         if global_lanes != 0 {
             let cost =
                 machine::sectors(request.bytes as u32, &self.sources[request.source], global_lanes);
-            counters.global.record(cost);
+            self.counters[path.pc as usize].global.record(cost);
             self.effects.sectors = Some(cost);
         }
         Ok(())

@@ -26,7 +26,7 @@ pub(crate) enum Location {
 
 impl Location {
     /// `space` is `None` for a generic address.
-    #[inline]
+    #[inline(always)]
     pub fn of(space: Option<Space>, address: u64, width: usize) -> Result<Self, Box<Trap>> {
         if address & (width as u64 - 1) != 0 {
             return Err(Box::new(Trap::Misaligned { address, bytes: width as u32 }));
@@ -90,7 +90,7 @@ impl<'p> Memory<'p> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn store(
         &mut self,
         at: Location,

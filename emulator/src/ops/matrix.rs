@@ -112,7 +112,7 @@ fn shape(spelling: &Spelling) -> Option<[usize; 3]> {
         Some([m.parse::<u8>().ok()?, n.parse().ok()?, k.parse().ok()?].map(usize::from))
     })?;
     let fits = |elements: usize| (WARP_SIZE..=MAX_ELEMENTS).contains(&elements);
-    (fits(m * k) && fits(k * n) && fits(m * n)).then_some([m, n, k])
+    (n.is_multiple_of(8) && fits(m * k) && fits(k * n) && fits(m * n)).then_some([m, n, k])
 }
 
 pub(super) fn compute(form: Form) -> Option<Compute> {
@@ -192,6 +192,8 @@ fn multiply(
     [d, a, b, c]: [Fragment; 4],
     saturates: bool,
 ) -> Compute {
+    // Only a product of doubles is inexact, so only it needs the slower fused form.
+    let is_double = a.element.bits() == 64;
     rows(a.registers + b.registers + c.registers, d.registers, move |sources, results, _| {
         let mut values = vec![0.0; batches * (m * k + k * n + m * n)];
         let (left, rest) = values.split_at_mut(batches * m * k);
@@ -201,9 +203,14 @@ fn multiply(
         c.read(&sources[a.registers + b.registers..], sums);
         for (row, (sums, left)) in sums.chunks_exact_mut(n).zip(left.chunks_exact(k)).enumerate() {
             for (x, right) in left.iter().zip(right[row / m * k * n..].chunks_exact(n)) {
-                for (sum, y) in sums.iter_mut().zip(right) {
-                    // Only a product of doubles is inexact, so only it needs the slower fused form.
-                    *sum = if a.element.bits() == 64 { x.mul_add(*y, *sum) } else { *sum + x * y };
+                // Every `n` is a multiple of eight, and a loop of known length is vectorised.
+                for (sums, right) in
+                    sums.as_chunks_mut::<8>().0.iter_mut().zip(right.as_chunks::<8>().0)
+                {
+                    *sums = match is_double {
+                        true => std::array::from_fn(|i| x.mul_add(right[i], sums[i])),
+                        false => std::array::from_fn(|i| sums[i] + x * right[i]),
+                    };
                 }
             }
         }
