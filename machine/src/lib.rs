@@ -15,7 +15,7 @@ pub use block::BlockShape;
 pub use cost::Cost;
 pub use global::{SECTOR_BYTES, sectors};
 pub use occupancy::{Limiter, Occupancy, Resources};
-pub use shared::{BANK_BYTES, BANKS, SharedOp, phase_lanes, wavefronts};
+pub use shared::{BANK_BYTES, BANKS, COMPARE_AND_SWAP_FACTOR, SharedOp, phase_lanes, wavefronts};
 
 /// Lanes in a warp.
 pub const WARP_SIZE: usize = 32;

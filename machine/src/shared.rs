@@ -9,6 +9,8 @@
 //!
 //! Removing lanes never raises the cost, so an analysis that does not know which lanes are active
 //! gets an upper bound by assuming that all are.
+//!
+//! `docs/hardware.md` gives the measurements behind each rule.
 
 use crate::lanes::lanes;
 use crate::{Cost, WARP_SIZE};
@@ -17,6 +19,8 @@ use crate::{Cost, WARP_SIZE};
 pub const BANKS: u32 = 32;
 /// Consecutive words of this size lie in consecutive banks.
 pub const BANK_BYTES: u32 = 4;
+/// `atom.cas` takes this many times the wavefronts of [`SharedOp::Atomic`], and so does its ideal.
+pub const COMPARE_AND_SWAP_FACTOR: u32 = 2;
 
 const WARP_LANES: u32 = WARP_SIZE as u32;
 /// The widest access of any instruction: eight 32-bit elements.
@@ -30,7 +34,7 @@ pub enum SharedOp {
     /// `ldmatrix` and `stmatrix`. The width is 16, and only the 8, 16 or 32 lanes that supply a
     /// row address count as active.
     Matrix,
-    /// The shared memory side of `cp.async`.
+    /// The shared memory side of `cp.async`, from a contiguous source. Lanes on one word take turns.
     AsyncCopy,
     /// `atom` and `red`. Lanes on one word take turns instead of sharing it.
     Atomic,
@@ -114,10 +118,11 @@ fn busiest_bank(op: SharedOp, unit: Unit, addresses: &[u32; WARP_SIZE], phase: u
     // For each column of banks, the lanes that have needed a turn of their own.
     let mut turns = [0u32; BANKS as usize];
     let mut most = 1;
+    let shares_words = !matches!(op, SharedOp::Atomic | SharedOp::AsyncCopy);
     for lane in lanes(phase) {
         let earlier = &mut turns[column(lane)];
         let same_unit = |other: usize| unit.at(addresses[other]) == unit.at(addresses[lane]);
-        if op == SharedOp::Atomic || !lanes(*earlier).any(same_unit) {
+        if !shares_words || !lanes(*earlier).any(same_unit) {
             *earlier |= 1 << lane;
             most = most.max(earlier.count_ones());
         }

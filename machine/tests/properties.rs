@@ -66,7 +66,8 @@ fn naive_wavefronts(access: &Access) -> u32 {
         for address in phase.iter().filter_map(|&lane| access.address(lane)) {
             for word in address / 4..=(address + access.width - 1) / 4 {
                 let bank = &mut banks[word as usize % 32];
-                if access.op == SharedOp::Atomic || !bank.contains(&word) {
+                let takes_turns = matches!(access.op, SharedOp::Atomic | SharedOp::AsyncCopy);
+                if takes_turns || !bank.contains(&word) {
                     bank.push(word);
                 }
             }

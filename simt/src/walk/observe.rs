@@ -172,6 +172,10 @@ impl<'p> Walker<'_, 'p> {
                 scattered: measured.scattered || is_emulated_atomic(inst),
                 ..words
             };
+            if inst.spelling().has_word("cas") {
+                measured.most.actual *= machine::COMPARE_AND_SWAP_FACTOR;
+                measured.most.ideal *= machine::COMPARE_AND_SWAP_FACTOR;
+            }
         }
         if is_flat {
             measured.least = measured.least.min(1);
