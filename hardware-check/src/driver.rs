@@ -57,6 +57,7 @@ macro_rules! api {
 api! {
     cuInit(c_uint);
     cuGetErrorName(Status, *mut *const c_char);
+    cuDriverGetVersion(*mut c_int);
     cuDeviceGet(*mut c_int, c_int);
     cuDeviceGetName(*mut c_char, c_int, c_int);
     cuDeviceGetAttribute(*mut c_int, c_int, c_int);
@@ -133,6 +134,13 @@ impl Gpu {
         Ok(text_until_nul(&name))
     }
 
+    /// The release of CUDA that the driver belongs to, such as `13.0`.
+    pub fn cuda_version(&self) -> Result<String> {
+        let mut version = 0;
+        call!(self.api, cuDriverGetVersion(&mut version))?;
+        Ok(format!("{}.{}", version / 1000, version % 1000 / 10))
+    }
+
     /// The compute capability as a target's number: 90 for `sm_90`.
     pub fn sm(&self) -> Result<u32> {
         let (mut major, mut minor) = (0, 0);
@@ -202,6 +210,10 @@ pub struct Buffer<'gpu> {
 }
 
 impl Buffer<'_> {
+    pub fn clear(&self) -> Result<()> {
+        call!(self.gpu.api, cuMemsetD8_v2(self.address, 0, self.bytes))
+    }
+
     pub fn download(&self) -> Result<Vec<u8>> {
         let mut data = vec![0u8; self.bytes];
         call!(self.gpu.api, cuMemcpyDtoH_v2(data.as_mut_ptr().cast(), self.address, self.bytes))?;

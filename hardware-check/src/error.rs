@@ -12,8 +12,18 @@ pub enum Error {
     Arguments { kernel: String, expected: Vec<usize>, given: Vec<usize> },
     #[error("Nsight Compute: {0}")]
     Profiler(String),
+    #[error("{kernel}: {source}")]
+    InKernel { kernel: String, source: Box<Error> },
+    #[error(transparent)]
+    Ptxlens(#[from] ptxlens::Error),
     #[error(transparent)]
     Io(#[from] std::io::Error),
+}
+
+impl Error {
+    pub(crate) fn in_kernel(self, kernel: &str) -> Self {
+        Self::InKernel { kernel: kernel.to_owned(), source: Box::new(self) }
+    }
 }
 
 pub type Result<T> = std::result::Result<T, Error>;

@@ -7,6 +7,7 @@ mod assemble;
 pub mod costs;
 pub mod driver;
 mod error;
+pub mod kernels;
 mod ncu;
 pub mod occupancy;
 mod section;

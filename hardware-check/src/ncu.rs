@@ -1,6 +1,5 @@
 //! Runs a program under Nsight Compute and reads its figures.
 
-use std::ffi::OsStr;
 use std::path::Path;
 use std::process::Command;
 
@@ -30,27 +29,39 @@ pub struct Profile {
     pub counted_wavefronts: u32,
 }
 
-/// Profiles every launch that `program` makes. The report and its pages are left in `directory`.
-pub fn profile(program: &Path, arguments: &[String], directory: &Path) -> Result<Vec<Profile>> {
-    let report = directory.join("probes.ncu-rep");
+/// Runs this program again with `arguments`, and profiles its launches, of which there must be
+/// `expected`. The report and its pages are left in `directory`, under names that start with `stem`.
+pub fn profile(
+    arguments: &[&str],
+    expected: usize,
+    directory: &Path,
+    stem: &str,
+) -> Result<Vec<Profile>> {
+    let report = directory.join(format!("{stem}.ncu-rep"));
     ncu(Command::new("ncu")
         .args(["--clock-control", "none", "--section", "SourceCounters"])
         .args(["--metrics", WAVEFRONT_COUNTER, "--force-overwrite", "--export"])
-        .args([&report, program].map(AsRef::<OsStr>::as_ref))
+        .args([&report, &std::env::current_exe()?])
         .args(arguments))?;
     let page = |name: &str| -> Result<String> {
         let options = ["--csv", "--print-units", "base", "--page", name, "--import"];
         let text = ncu(Command::new("ncu").args(options).arg(&report))?;
-        std::fs::write(directory.join(format!("{name}.csv")), &text)?;
+        std::fs::write(directory.join(format!("{stem}-{name}.csv")), &text)?;
         Ok(text)
     };
     let (source, raw) = (page("source")?, page("raw")?);
     let (launches, counters) = (parse_source_page(&source)?, parse_raw_page(&raw)?);
-    if launches.len() != counters.len() {
-        return Err(Error::Profiler("the report's pages list different launches".into()));
-    }
+    expect_count("launches on its source page", launches.len(), expected)?;
+    expect_count("launches on its raw page", counters.len(), expected)?;
     let profile = |(instructions, counted_wavefronts)| Profile { instructions, counted_wavefronts };
     Ok(launches.into_iter().zip(counters).map(profile).collect())
+}
+
+pub fn expect_count(what: &str, found: usize, expected: usize) -> Result<()> {
+    if found == expected {
+        return Ok(());
+    }
+    Err(Error::Profiler(format!("the report has {found} {what}, where {expected} were expected")))
 }
 
 fn ncu(command: &mut Command) -> Result<String> {

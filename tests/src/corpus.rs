@@ -49,7 +49,11 @@ fn lookup<'h>(header: &'h str, key: &str) -> Option<&'h str> {
 
 impl Case {
     pub fn named(name: &str) -> Self {
-        let source = read(&root().join(format!("src/{name}.cu")));
+        Self::from_source(name, &read(&root().join(format!("src/{name}.cu"))))
+    }
+
+    /// The case whose CUDA source is `source`.
+    pub fn from_source(name: &str, source: &str) -> Self {
         let header = source.lines().next().and_then(|line| line.strip_prefix("//!"));
         let header = header.expect("a case starts with `//!`");
         let number = |text: &str| text.parse::<u32>().expect("the header has whole numbers");

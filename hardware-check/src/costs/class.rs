@@ -1,6 +1,6 @@
 //! The instructions that are probed, and what the model expects of each.
 
-use machine::{Cost, SharedOp};
+use machine::{COMPARE_AND_SWAP_FACTOR, Cost, SharedOp, WARP_SIZE};
 
 use super::pattern::Pattern;
 
@@ -165,6 +165,21 @@ impl Class {
         mnemonic.split('.').next() == Some(opcode) && !mnemonic.contains(".CONSTANT")
     }
 
+    /// How often the instruction goes over its addresses.
+    pub fn passes(self) -> u32 {
+        if self.kind == (Kind::Atomic { operation: "cas" }) { COMPARE_AND_SWAP_FACTOR } else { 1 }
+    }
+
+    /// The wavefronts that the access would take with no conflict and no empty phase.
+    pub fn phases(self, pattern: &Pattern) -> u32 {
+        let offsets = std::array::from_fn(|lane| lane as u32 * self.width_bytes);
+        if self.kind != Kind::Load {
+            return self.model(&Pattern { offsets, active: u32::MAX }).actual;
+        }
+        let Pattern { offsets, active } = pattern;
+        WARP_SIZE as u32 / machine::phase_lanes(SharedOp::Load, self.width_bytes, offsets, *active)
+    }
+
     pub fn model(self, pattern: &Pattern) -> Cost {
         let Pattern { offsets, active } = pattern;
         let shared = |op, active| machine::wavefronts(op, self.width_bytes, offsets, active);
@@ -175,7 +190,10 @@ impl Class {
                 shared(SharedOp::Matrix, u32::MAX >> (32 - 8 * matrices))
             }
             Kind::AsyncCopy { .. } => shared(SharedOp::AsyncCopy, *active),
-            Kind::Atomic { .. } | Kind::Reduction => shared(SharedOp::Atomic, *active),
+            Kind::Atomic { .. } | Kind::Reduction => {
+                let Cost { actual, ideal } = shared(SharedOp::Atomic, *active);
+                Cost { actual: self.passes() * actual, ideal: self.passes() * ideal }
+            }
             Kind::GlobalLoad | Kind::GlobalStore => {
                 machine::sectors(self.width_bytes, &offsets.map(u64::from), *active)
             }

@@ -8,7 +8,7 @@ use super::class::Class;
 use super::pattern::{self, Pattern};
 use super::ptx;
 use crate::driver::{Argument, Buffer, Gpu, Launch};
-use crate::{Error, Result, ncu};
+use crate::{Result, ncu};
 
 /// One pattern's measurements.
 pub struct Sample {
@@ -26,7 +26,7 @@ pub struct Measured {
     pub counted_wavefronts: Option<u32>,
 }
 
-fn patterns(class: Class, seed: u64) -> Vec<Pattern> {
+pub fn patterns(class: Class, seed: u64) -> Vec<Pattern> {
     let mut patterns = pattern::patterns(class.width_bytes, seed);
     if class.needs_whole_warp() {
         patterns.iter_mut().for_each(|pattern| pattern.active = u32::MAX);
@@ -64,9 +64,8 @@ pub fn measure(gpu: &Gpu, seed: u64, report_directory: Option<&Path>) -> Result<
     let mut measured =
         classes.into_iter().map(|class| time(gpu, class, seed)).collect::<Result<Vec<_>>>()?;
     if let Some(directory) = report_directory {
-        let arguments = [super::LAUNCH_PROBES.to_owned(), "--seed".to_owned(), seed.to_string()];
-        let profiles = ncu::profile(&std::env::current_exe()?, &arguments, directory)?;
-        expect_count("launches", profiles.len(), measured.len())?;
+        let arguments = [super::LAUNCH_PROBES, "--seed", &seed.to_string()];
+        let profiles = ncu::profile(&arguments, measured.len(), directory, "probes")?;
         measured.iter_mut().zip(&profiles).try_for_each(|(class, profile)| class.add(profile))?;
     }
     Ok(measured)
@@ -94,19 +93,17 @@ impl Measured {
         let class = self.class;
         let probes = profile.instructions.iter().filter(|probe| class.matches_sass(&probe.sass));
         let what = format!("copies of {}", class.mnemonic());
-        expect_count(&what, probes.clone().count(), self.samples.len())?;
+        ncu::expect_count(&what, probes.clone().count(), self.samples.len())?;
         for (sample, probe) in self.samples.iter_mut().zip(probes) {
             sample.profiled =
                 Some(if class.is_global() { probe.sectors } else { probe.wavefronts });
         }
-        self.counted_wavefronts = (!class.is_global()).then_some(profile.counted_wavefronts);
+        // The counter also counts one for the launch, one for each barrier, and one for each of
+        // the never-executed loads that ptxas puts before a `cp.async`.
+        let is_overhead = |sass: &str| sass.starts_with("BAR") || sass.starts_with("@!PT");
+        let overhead = profile.instructions.iter().filter(|line| is_overhead(&line.sass)).count();
+        let counted = profile.counted_wavefronts.saturating_sub(1 + overhead as u32);
+        self.counted_wavefronts = (!class.is_global()).then_some(counted);
         Ok(())
     }
-}
-
-fn expect_count(what: &str, found: usize, expected: usize) -> Result<()> {
-    if found == expected {
-        return Ok(());
-    }
-    Err(Error::Profiler(format!("the report has {found} {what}, where {expected} were expected")))
 }
