@@ -55,7 +55,8 @@ impl Config {
     }
 
     pub fn parse(toml: &str) -> Result<Self, Error> {
-        let file: File = toml::from_str(toml).map_err(|error| explained(toml, &error))?;
+        let file: File =
+            toml::from_str(toml.trim_end_matches('\0')).map_err(|error| explained(toml, &error))?;
         let options = options(&file)?;
         options.check()?;
         Ok(Self { path: None, options, policy: policy(&file)?, rewrite: file.rewrite.enabled })

@@ -1,0 +1,102 @@
+//! Files as they arrive, and files that are not PTX.
+
+mod common;
+
+use common::{corpus, piped, within};
+
+const HEADER: &str = ".version 8.0\n.target sm_80\n.address_size 64\n";
+
+#[test]
+fn cuobjdump_output_gives_a_module_for_each_target() {
+    let banner = |kind: &str| {
+        format!(
+            "\nFatbin {kind} code:\n================\narch = sm_80\ncode version = [8,8]\nptxasOptions = \n\n"
+        )
+    };
+    let (first, second) = (corpus("transpose32"), corpus("transpose33").replace("sm_80", "sm_90"));
+    let dump = [
+        "\nmember lib.a:a.o:\n",
+        &banner("elf"),
+        &banner("ptx"),
+        &first,
+        &banner("ptx"),
+        &second,
+        &banner("elf"),
+    ]
+    .concat();
+    for text in [dump.clone(), dump.replace('\n', "\r\n")] {
+        let report = piped("analyze - --format json", &text).expect(0, &[]).json();
+        let modules = report["modules"].as_array().unwrap();
+        assert_eq!(
+            modules.iter().map(|module| &module["target"]).collect::<Vec<_>>(),
+            ["sm_80", "sm_90"]
+        );
+        let line = modules[1]["functions"][0]["shared_accesses"][0]["line"].as_u64().unwrap();
+        assert!(text.lines().nth(line as usize - 1).unwrap().contains("st.shared"));
+    }
+    piped("analyze - --format html", &dump).expect(0, &["function-1"]);
+    piped("rewrite - -o -", &dump).expect(2, &["cuobjdump -xptx"]);
+    piped("analyze -", banner("elf")).expect(2, &["no PTX"]);
+}
+
+#[test]
+fn what_is_not_ptx_is_named_with_its_cure() {
+    let ptx = corpus("transpose32");
+    let utf16: Vec<u8> =
+        format!("\u{feff}{ptx}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let mut cubin = b"\x7fELF".to_vec();
+    cubin.resize(64, 1);
+    cubin[18] = 190;
+    let cases: [(&[u8], &str); 10] = [
+        (b"", "empty"),
+        (b"\xef\xbb\xbf\r\n\0", "empty"),
+        (&ptx.as_bytes()[..ptx.len() / 2], "truncated"),
+        (&ptx.as_bytes()[..ptx.find(".entry").unwrap() + 4], "truncated"),
+        (&utf16, "UTF-16"),
+        (&utf16[2..], "UTF-16"),
+        (b"// Mine.\n__global__ void k() {}\n", "nvcc -ptx"),
+        (&cubin, "cuobjdump"),
+        (b"\x50\xed\x55\xba\x01\x00\x10", "cuobjdump -ptx"),
+        (b"!<arch>\n", "cuobjdump -ptx"),
+    ];
+    for (bytes, cause) in cases {
+        piped("analyze -", bytes).expect(2, &[cause]);
+        piped("rewrite - -o -", bytes).expect(2, &[cause]);
+    }
+    within(tempfile::tempdir().unwrap().path(), "analyze .").expect(2, &["no .ptx file"]);
+}
+
+#[test]
+fn undefined_names_and_absurd_sizes_are_refused() {
+    let deep = |open: &str, close: &str, middle: &str| {
+        [open.repeat(100_000), middle.to_owned(), close.repeat(100_000)].concat()
+    };
+    for (body, cause) in [
+        ("bra NOWHERE;".to_owned(), "`NOWHERE`"),
+        (".reg .b32 %r<2>; mov.u32 %r2, 0;".to_owned(), "`%r2`"),
+        (".reg .b32 %r<4000000000>;".to_owned(), "registers"),
+        (".shared .b64 a[4000000000][4000000000];".to_owned(), "large"),
+        (".reg .b32 %r; mov.u32 %r, 1 / 0;".to_owned(), "zero"),
+        (deep("{", "}", "ret;"), "nest"),
+        (format!(".reg .b32 %r; mov.u32 %r, {};", deep("(", ")", "1")), "nest"),
+    ] {
+        let ran = piped("analyze -", format!("{HEADER}.entry k() {{\n{body}\n}}\n"));
+        assert!(ran.expect(2, &[cause, "-:5:"]).err.len() < 2000);
+    }
+}
+
+#[test]
+fn bytes_that_are_not_utf8_survive_a_rewrite() {
+    let ptx =
+        [b"// caf\xe9\n", corpus("transpose32").as_bytes(), b".file 1 \"\xff.cu\"\0"].concat();
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("a.ptx"), &ptx).unwrap();
+    within(folder.path(), "analyze a.ptx").expect(0, &["32-way"]);
+    within(folder.path(), "rewrite a.ptx -o a.ptx").expect(0, &[]);
+    let rewritten = std::fs::read(folder.path().join("a.ptx")).unwrap();
+    assert!(
+        rewritten != ptx
+            && rewritten.starts_with(b"// caf\xe9\n")
+            && rewritten.ends_with(b"\xff.cu\"\0")
+    );
+}

@@ -1,0 +1,134 @@
+//! ptxlens in a project: `ptxlens.toml`, baselines, and the formats that CI publishes.
+
+mod common;
+
+use std::fs;
+
+use common::{corpus, piped, ptxlens, within};
+use serde_json::json;
+use tempfile::TempDir;
+
+fn project(files: &[(&str, &str)]) -> TempDir {
+    let folder = tempfile::tempdir().unwrap();
+    for (name, text) in files {
+        let path = folder.path().join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, text).unwrap();
+    }
+    folder
+}
+
+#[test]
+fn the_configuration_is_found_above_and_flags_win() {
+    let toml = "[rules]\nbank-conflict = 'deny'\n[[kernel]]\nname = 'k*'\nblock = [32, 4]\n";
+    let project = project(&[("ptxlens.toml", toml), ("build/a.ptx", &corpus("transpose32"))]);
+    let run = |arguments: &str| {
+        within(&project.path().join("build"), &format!("analyze a.ptx {arguments}"))
+    };
+    run("").expect(1, &[" 32x4 "]);
+    run("--block 32,8 --allow bank-conflict").expect(0, &[" 32x8 "]);
+    run("--no-config").expect(0, &["32x8*"]);
+}
+
+#[test]
+fn a_suppression_keeps_its_reason_and_a_budget_fails_the_run() {
+    let suppress = "[[suppress]]\nrule = 'bank-conflict'\nkernel = 'k'\nreason = 'runs once'\n";
+    let budget = "[[kernel]]\nname = '*'\nbudget = { registers = 8, occupancy = 50, excess-wavefronts = 100 }\n";
+    let project =
+        project(&[("s.toml", suppress), ("b.toml", budget), ("a.ptx", &corpus("transpose32"))]);
+    let ran = within(project.path(), "analyze a.ptx --config s.toml --deny warning --format json");
+    assert_eq!(
+        ran.expect(0, &[]).json()["modules"][0]["functions"][0]["suppressed"][0]["reason"],
+        "runs once"
+    );
+    within(project.path(), "analyze a.ptx --config b.toml").expect(
+        1,
+        &[
+            "992 excess wavefronts, over the budget of 100",
+            "registers, over the budget of 8",
+            "2 denied",
+        ],
+    );
+}
+
+#[test]
+fn only_what_got_worse_is_a_regression() {
+    let named = |kernel: &str, hash: &str| {
+        corpus(kernel).replace(".entry k(", &format!(".entry _ZN2ns9transpose17h{hash}E("))
+    };
+    let (bad, good) =
+        (named("transpose32", "0123456789abcdef"), named("transpose33", "0123456789abcdef"));
+    let moved = format!("\n\n\n{}", named("transpose32", "fedcba9876543210"));
+    let project = project(&[
+        ("bad/a.ptx", &bad),
+        ("good/a.ptx", &good),
+        ("moved/b.ptx", &moved),
+        ("new.ptx", &corpus("transpose32")),
+    ]);
+    let run =
+        |arguments: &str| within(project.path(), &format!("analyze --deny regression {arguments}"));
+    let stored = within(project.path(), "analyze bad --format json").out;
+    fs::write(project.path().join("bad.json"), format!("\u{feff}{}", stored.replace('\n', "\r\n")))
+        .unwrap();
+
+    run("moved --baseline bad.json").expect(0, &["0 regressions", "1 the same"]);
+    run("good --baseline bad.json").expect(0, &["bank-conflict warnings: 1 -> 0 (better)"]);
+    run("bad --baseline good")
+        .expect(1, &["1 regression;", "bank-conflict warnings: 0 -> 1 (worse)"]);
+    run("bad --baseline good --allow bank-conflict").expect(0, &[]);
+    run("new.ptx --baseline bad.json").expect(1, &["1 new, 1 removed"]);
+    within(project.path(), "analyze bad --baseline good").expect(0, &["1 regression;"]);
+    run("bad").expect(2, &["needs a --baseline"]);
+}
+
+#[test]
+fn a_baseline_of_the_first_format_still_opens() {
+    ptxlens("analyze corpus/sm_80/transpose33.ptx --baseline cli/tests/data/report-v1.json")
+        .expect(0, &["bank-conflict warnings: 1 -> 0 (better)"]);
+}
+
+#[test]
+fn sarif_points_at_the_source_and_keeps_the_ptx_line() {
+    let ptx =
+        fs::read_to_string(common::repository().join("corpus/variants/transpose32.lineinfo.ptx"))
+            .unwrap();
+    let log = piped("analyze - --format sarif", ptx.replace("transpose32.cu", "a b#.cu"))
+        .expect(0, &[])
+        .json();
+    let (run, result) = (&log["runs"][0], &log["runs"][0]["results"][0]);
+    assert_eq!((&log["version"], &result["level"]), (&json!("2.1.0"), &json!("warning")));
+    assert_eq!(
+        run["tool"]["driver"]["rules"][result["ruleIndex"].as_u64().unwrap() as usize]["id"],
+        "bank-conflict"
+    );
+    let uri = &result["locations"][0]["physicalLocation"]["artifactLocation"]["uri"];
+    assert!(uri.as_str().unwrap().ends_with("a%20b%23.cu"), "{uri}");
+    assert_eq!(result["relatedLocations"].as_array().unwrap().len(), 1);
+}
+
+#[test]
+fn html_holds_no_markup_from_the_input_and_no_file_but_source() {
+    let attack = "</script><img src=x onerror=alert(1)><!--";
+    let ptx =
+        fs::read_to_string(common::repository().join("corpus/variants/transpose32.lineinfo.ptx"))
+            .unwrap();
+    let path = ptx.split('"').find(|text| text.ends_with("transpose32.cu")).unwrap();
+    let with = |file: &str| ptx.replace(path, file).replace("ret;", &format!("ret; // {attack}"));
+    let lines = |text: &str| format!("{text}\n").repeat(40);
+    let project = project(&[
+        ("a.ptx", &with("a.cu")),
+        ("b.ptx", &with("key")),
+        ("a.cu", &lines("SOURCE")),
+        ("key", &lines("SECRET")),
+    ]);
+    let page = within(project.path(), "analyze . --format html")
+        .expect(0, &["SOURCE", "onerror=alert(1)"])
+        .out
+        .clone();
+    assert!(!page.contains("<img") && !page.contains("<!--") && !page.contains("SECRET"));
+}
+
+#[test]
+fn completions_know_the_commands() {
+    ptxlens("completions bash").expect(0, &["analyze", "--pin-block"]);
+}

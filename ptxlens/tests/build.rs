@@ -1,0 +1,117 @@
+//! `Build` and `ptxlens.toml`.
+
+use std::fs;
+use std::path::Path;
+
+use ptxlens::report::BlockOrigin;
+use ptxlens::{Build, Config, Error, Rule};
+use tempfile::TempDir;
+
+const TRANSPOSE: &str = include_str!("../../corpus/sm_80/transpose32.ptx");
+
+fn folder(files: &[(&str, &str)]) -> TempDir {
+    let folder = tempfile::tempdir().unwrap();
+    files.iter().for_each(|(name, text)| fs::write(folder.path().join(name), text).unwrap());
+    folder
+}
+
+fn modified(path: &Path) -> std::time::SystemTime {
+    fs::metadata(path).unwrap().modified().unwrap()
+}
+
+#[test]
+fn without_rewrite_it_only_reports() {
+    let folder = folder(&[("a.ptx", TRANSPOSE)]);
+    let built = Build::new().dir(&folder).block("k", [32, 8, 1]).run().unwrap();
+    assert_eq!(built.report.functions().next().unwrap().block.origin, BlockOrigin::Option);
+    assert!(built.report.findings().any(|found| found.rule == Rule::BankConflict));
+    assert_eq!(fs::read_to_string(folder.path().join("a.ptx")).unwrap(), TRANSPOSE);
+}
+
+#[test]
+fn a_rerun_writes_nothing_and_leaves_nothing_behind() {
+    let folder = folder(&[("a.ptx", TRANSPOSE)]);
+    let (file, build) = (
+        folder.path().join("a.ptx"),
+        Build::new().dir(&folder).rewrite(true).deny(Rule::BankConflict),
+    );
+    assert_eq!(build.run().unwrap().rewritten, std::slice::from_ref(&file));
+    let first = (fs::read(&file).unwrap(), modified(&file));
+    assert!(build.run().unwrap().rewritten.is_empty());
+    assert_eq!((fs::read(&file).unwrap(), modified(&file)), first);
+    assert_eq!(fs::read_dir(&folder).unwrap().count(), 1);
+}
+
+#[test]
+fn denied_findings_fail_the_build() {
+    let folder = folder(&[("a.ptx", TRANSPOSE)]);
+    let build = Build::new().dir(&folder);
+    assert!(matches!(build.clone().deny("warning").run(), Err(Error::Denied(_))));
+    assert!(build.clone().deny("warning").allow("bank-conflict").run().is_ok());
+    assert!(matches!(build.deny("warnings").run(), Err(Error::Option(_))));
+}
+
+#[test]
+fn unreadable_ptx_is_left_alone_unless_strict() {
+    let folder = folder(&[("a.ptx", ".version 99.0 .target sm_80 .novel"), ("b.ptx", TRANSPOSE)]);
+    let build = Build::new().dir(&folder).rewrite(true);
+    assert!(build.clone().strict(true).run().is_err());
+    let built = build.run().unwrap();
+    assert_eq!((built.skipped.len(), built.rewritten.len()), (1, 1));
+    assert!(fs::read_to_string(&built.skipped[0]).unwrap().ends_with(".novel"));
+}
+
+#[test]
+fn methods_win_over_the_configuration() {
+    let toml = "[rewrite]\nenabled = true\n[[kernel]]\nname = 'k'\nblock = [32, 4]\n";
+    let folder = folder(&[("a.ptx", TRANSPOSE), ("ptxlens.toml", toml)]);
+    let build = Build::new().dir(&folder).config(folder.path().join("ptxlens.toml"));
+    let shape = |build: Build| {
+        build.rewrite(false).run().unwrap().report.modules[0].functions[0].block.shape
+    };
+    assert_eq!(shape(build.clone()), [32, 4, 1]);
+    assert_eq!(shape(build.clone().block("*", [32, 8, 1])), [32, 8, 1]);
+    assert_eq!(build.run().unwrap().rewritten.len(), 1);
+}
+
+#[test]
+fn a_path_cannot_begin_a_directive_of_its_own() {
+    let report = ptxlens::analyze(TRANSPOSE, &Default::default())
+        .unwrap()
+        .with_path("a\ncargo:rustc-cfg=x\r.ptx");
+    let lines = ptxlens::internal::digest(&report);
+    assert!(lines.len() == 1 && !lines[0].contains(['\n', '\r']), "{lines:?}");
+}
+
+#[test]
+fn mistakes_in_the_configuration_are_explained() {
+    for (toml, expected) in [
+        (
+            "\n[[kernel]]\nname = 'k'\nblok = [32]",
+            "line 4: unknown key `blok`; did you mean `block`?",
+        ),
+        ("[[kernels]]", "did you mean `kernel`?"),
+        ("[rules]\nbank_conflict = 'deny'", "did you mean `bank-conflict`?"),
+        ("[rules]\nbank-conflict = 'denied'", "did you mean `deny`?"),
+        ("[[suppress]]\nrule = 'bank-conflict'", "`reason`"),
+        ("[[suppress]]\nrule = 'bank-conflict'\nreason = ' '", "needs a `reason`"),
+        ("[[kernel]]\nname = 'k'\nblock = [64, 64]", "no GPU can launch"),
+        ("[[kernel]]\nname = 'k'\nparams = { n = 4 }", "by index"),
+    ] {
+        let message = Config::parse(toml).unwrap_err().to_string();
+        assert!(message.contains(expected), "{toml}: {message}");
+    }
+}
+
+#[test]
+fn the_way_a_configuration_is_saved_changes_nothing() {
+    let toml = "# Ours.\n[rewrite]\nenabled = true\n";
+    for saved in [
+        toml.replace('\n', "\r\n"),
+        format!("\u{feff}{toml}"),
+        format!("{toml}\0"),
+        toml.trim_end().to_owned(),
+    ] {
+        assert_eq!(Config::parse(&saved).unwrap().rewrite, Some(true), "{saved:?}");
+    }
+}
