@@ -71,6 +71,6 @@ with tempfile.TemporaryDirectory() as name, sync_playwright() as playwright:
     check(browser.new_page(), pathlib.Path(name))
     if len(sys.argv) > 2:
         page = browser.new_page(viewport={"width": 1280, "height": 1180})
-        shown = ["variants/gemm_register.lineinfo.ptx", "variants/transpose32.lineinfo.ptx", "variants/softmax.lineinfo.ptx"]
-        page.goto(report(pathlib.Path(name), *shown, cwd=ROOT / "corpus") + "#1")
+        shown = [f"corpus/variants/{name}.lineinfo.ptx" for name in ["gemm_register", "transpose32", "softmax"]]
+        page.goto(report(pathlib.Path(name), *shown, cwd=ROOT) + "#1")
         page.screenshot(path=sys.argv[2])

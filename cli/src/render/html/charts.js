@@ -65,7 +65,7 @@ function bankPicture(title, { wavefronts, ideal, words, lanes }) {
     svg("rect", { class: collides ? "collides" : "free", x: margin + bank * cell, y: margin + lane * cell, width: words * cell, height: cell },
       svg("title", {}, `lane ${lane}: bank ${bank}`)));
   return html("figure", {},
-    svg("svg", { viewBox: "0 8 216 208", role: "img", "aria-label": `${title}: banks by lane` }, grid, cells),
+    svg("svg", { viewBox: "-4 8 220 208", role: "img", "aria-label": `${title}: banks by lane` }, grid, cells),
     html("figcaption", { class: wavefronts > ideal ? "worse" : "better" }, `${title}: ${count(wavefronts, "wavefront")}, ideal ${ideal}`));
 }
 
