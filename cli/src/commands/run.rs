@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use clap::Args;
 use emulator::{Inputs, LoadError, Measurement, Program, Run, Value, search};
 use ptx_parser::{FuncId, Module, ParseError};
-use ptxlens::internal::Name;
+use ptxlens::internal::{Name, replace};
 use ptxlens::report::SCHEMA_VERSION;
 use rayon::prelude::*;
 use serde::Serialize;
@@ -129,7 +129,7 @@ impl RunKernels {
         if run.outcome.is_finished() {
             let contents = self.output.iter().map(|file| file.contents(&launch, &run));
             for (bytes, file) in contents.collect::<Result<Vec<_>, _>>()?.iter().zip(&self.output) {
-                std::fs::write(&file.path, bytes).map_err(|error| {
+                replace(&file.path, bytes).map_err(|error| {
                     Failure::Message(format!("cannot write {}: {error}", file.path.display()))
                 })?;
             }
