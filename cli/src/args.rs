@@ -33,6 +33,10 @@ pub struct KernelArgs {
     #[arg(long, value_name = "BYTES")]
     pub dynamic_shared: Option<u32>,
 
+    /// As `nvcc --maxrregcount`: a limit for kernels without launch bounds
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=255))]
+    pub max_registers: Option<u32>,
+
     /// The value of a kernel parameter, counted from 0; repeatable
     #[arg(long, value_name = "INDEX=VALUE", value_parser = parameter)]
     pub param: Vec<Parameter>,
@@ -86,6 +90,9 @@ impl KernelArgs {
         let mut options = options.launch("*", launch);
         if let Some(sm) = self.arch {
             options = options.arch(sm);
+        }
+        if let Some(registers) = self.max_registers {
+            options = options.max_registers(registers);
         }
         if let Some(filter) = self.kernel.clone() {
             options = options.select(move |symbol, demangled| filter.accepts(symbol, demangled));

@@ -8,9 +8,10 @@ use ptxlens::report::SCHEMA_VERSION;
 
 use crate::failure::Failure;
 use crate::input::{self, Input};
+use crate::ptxas::Ptxas;
 
 /// A JSON report, a PTX file or a directory of them. PTX is analysed with today's options.
-pub fn read(path: &Path, options: &Options) -> Result<Baseline, Failure> {
+pub fn read(path: &Path, options: &Options, ptxas: Option<&Ptxas>) -> Result<Baseline, Failure> {
     let mut baseline = Baseline::default();
     for file in input::expand(path)? {
         let input = Input::open(&file)?;
@@ -21,6 +22,8 @@ pub fn read(path: &Path, options: &Options) -> Result<Baseline, Failure> {
             stored(text)
                 .map_err(|problem| Failure::Message(format!("{}: {problem}", input.path)))?
         } else {
+            let measured = ptxas.map(|ptxas| ptxas.measure(&input, options)).transpose()?;
+            let options = measured.as_ref().unwrap_or(options);
             let report =
                 ptxlens::analyze(input.text(), options).map_err(|error| input.failure(error))?;
             Stored::new(&report.with_path(&input.path))

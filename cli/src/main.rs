@@ -7,6 +7,7 @@ mod emulation;
 mod failure;
 mod input;
 mod launcher;
+mod ptxas;
 mod render;
 
 use std::process::ExitCode;

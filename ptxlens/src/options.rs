@@ -5,6 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use machine::BlockShape;
+use regalloc_sim::ptxas;
 use wildmatch::WildMatch;
 
 use crate::Error;
@@ -108,6 +109,8 @@ pub struct Options {
     pub(crate) arch: Option<u32>,
     filter: Option<Arc<Filter>>,
     pub(crate) detail: bool,
+    pub(crate) max_registers: Option<u32>,
+    pub(crate) measured: Arc<BTreeMap<String, ptxas::Usage>>,
     pub(crate) rewrite: crate::rewrite::Settings,
 }
 
@@ -154,6 +157,20 @@ impl Options {
         self
     }
 
+    /// The limit that the build gives to `nvcc --maxrregcount`. As there, a kernel's own
+    /// `__launch_bounds__` or `__maxnreg__` takes precedence.
+    pub fn max_registers(mut self, registers: u32) -> Self {
+        self.max_registers = Some(registers);
+        self
+    }
+
+    /// What `ptxas -v` printed for this module and one GPU. The registers and spills of the kernels
+    /// that it names are then measured, and occupancy and the rules use those.
+    pub fn ptxas_log(mut self, log: &str) -> Self {
+        self.measured = Arc::new(ptxas::parse(log));
+        self
+    }
+
     pub(crate) fn check(&self) -> Result<(), Error> {
         let mut shapes = self.launches.iter().filter_map(|(_, launch)| launch.block);
         match shapes.find(|&shape| BlockShape::new(shape).is_none()) {
@@ -167,7 +184,14 @@ impl Options {
         }
     }
 
-    pub(crate) fn selects(&self, name: &Name<'_>) -> bool {
+    /// The GPU and the register limit that ptxas must be given for its figures to belong here.
+    #[doc(hidden)]
+    pub fn assembler_settings(&self) -> (Option<u32>, Option<u32>) {
+        (self.arch, self.max_registers)
+    }
+
+    #[doc(hidden)]
+    pub fn selects(&self, name: &Name<'_>) -> bool {
         self.filter.as_ref().is_none_or(|wanted| wanted(name.symbol, &name.demangled))
     }
 
@@ -197,6 +221,7 @@ impl fmt::Debug for Options {
             .field("launches", &self.launches)
             .field("budgets", &self.budgets)
             .field("arch", &self.arch)
+            .field("max_registers", &self.max_registers)
             .field("detail", &self.detail)
             .field("rewrite", &self.rewrite)
             .finish_non_exhaustive()

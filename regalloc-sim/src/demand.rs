@@ -5,7 +5,7 @@
 use std::sync::OnceLock;
 
 use index_vec::IndexVec;
-use ptx_parser::{FuncId, FunctionKind, InstId, Module, Operand};
+use ptx_parser::{FuncId, FunctionKind, Module, Operand};
 use rustc_hash::FxHashMap;
 use ssa::Context;
 
@@ -28,10 +28,6 @@ pub struct Demand {
     pub at_calls: f64,
     /// Calls something by the standard convention: unknown, indirect or recursive.
     pub uses_convention: bool,
-    /// The most predicates that are live at once.
-    pub predicates: u32,
-    /// Where `frugal` is reached.
-    pub peak: Option<InstId>,
 }
 
 /// What a function asks for alone, as [`Count::weight`]s.
@@ -40,8 +36,6 @@ struct Summary {
     frugal: u32,
     eager: u32,
     at_subroutines: u32,
-    predicates: u32,
-    peak: Option<InstId>,
     /// The most that is live across a call to each function. `None` is an indirect call.
     calls: Vec<(Option<FuncId>, u32)>,
 }
@@ -66,17 +60,11 @@ impl Summary {
                     }
                 }
             });
-            summary.predicates = summary.predicates.max(written.predicates);
-            let mut frugal = written;
             // Most regions cannot set a record in any order, and are not scheduled.
-            if written.live.weight() > summary.frugal {
+            if written > summary.frugal {
                 let order = scheduler.frugal(&region);
                 let sunk = region.peak(order.iter().copied(), |_, _| ());
-                frugal = std::cmp::min_by_key(written, sunk, |peak| peak.live.weight());
-            }
-            if frugal.live.weight() > summary.frugal {
-                summary.frugal = frugal.live.weight();
-                summary.peak = frugal.at.map(|op| code.ops[op].inst).or(summary.peak);
+                summary.frugal = summary.frugal.max(written.min(sunk));
             }
             if is_unrolled(context, &code, blocks) {
                 region.load(blocks, UNROLLED_COPIES);
@@ -84,7 +72,7 @@ impl Summary {
             if region.ceiling() > summary.eager {
                 let order = scheduler.fastest(&region);
                 let peak = region.peak(order.iter().copied(), |_, _| ());
-                summary.eager = summary.eager.max(peak.live.weight());
+                summary.eager = summary.eager.max(peak);
             }
         }
         summary.calls.sort_unstable_by(|a, b| b.cmp(a));
@@ -125,8 +113,6 @@ impl<'m> Demands<'m> {
             eager: registers(own.eager.max(own.frugal)),
             at_calls: registers(at_calls),
             uses_convention,
-            predicates: own.predicates,
-            peak: own.peak,
         }
     }
 

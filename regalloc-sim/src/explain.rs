@@ -50,8 +50,7 @@ pub struct Explanation {
 const CROWDED: f32 = 0.85;
 
 impl Explanation {
-    /// `peak` is where to look; the default is where the most is live.
-    pub fn new(context: &Context<'_>, sm: u32, peak: Option<InstId>) -> Self {
+    pub fn new(context: &Context<'_>, sm: u32) -> Self {
         let (code, flow) = (Code::new(context, sm), context.flow());
         let ranges = Ranges::new(&code, flow);
         let general = code
@@ -63,9 +62,8 @@ impl Explanation {
             let reads = ranges.reads_at[op];
             std::cmp::max_by_key(reads + 1, reads, |&point| pressure[point as usize])
         };
-        let named = code.ops.position(|op| Some(op.inst) == peak);
-        let highest = || code.ops.indices().rev().max_by_key(|&op| pressure[busier(op) as usize]);
-        let Some(op) = named.or_else(highest) else { return Self::default() };
+        let highest = code.ops.indices().rev().max_by_key(|&op| pressure[busier(op) as usize]);
+        let Some(op) = highest else { return Self::default() };
         let point = busier(op);
 
         let crowding = Crowding::new(&pressure, (pressure[point as usize] as f32 * CROWDED) as u32);

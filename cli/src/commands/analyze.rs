@@ -11,6 +11,7 @@ use rayon::prelude::*;
 use crate::args::{KernelArgs, PolicyArgs};
 use crate::failure::Failure;
 use crate::input::{self, Input};
+use crate::ptxas::Ptxas;
 use crate::render::{self, Renderer, html, json, sarif, text};
 use crate::{Status, baseline};
 
@@ -33,9 +34,13 @@ pub struct Analyze {
     #[arg(long)]
     all: bool,
 
-    /// Add what no finding needs, such as the banks of every conflict in JSON
+    /// Add what no finding needs, such as what holds each kernel's registers
     #[arg(long)]
     detail: bool,
+
+    /// Also measure registers and spills with ptxas, which takes far longer
+    #[arg(long, value_name = "PATH", num_args = 0..=1, require_equals = true, default_missing_value = "ptxas")]
+    ptxas: Option<PathBuf>,
 
     /// Show what changed since a JSON report, or since earlier PTX
     #[arg(long, value_name = "FILE|DIR")]
@@ -80,9 +85,13 @@ impl Analyze {
                 "--deny regression needs a --baseline to compare with".to_owned(),
             ));
         }
-        let baseline =
-            self.baseline.as_deref().map(|path| baseline::read(path, &options)).transpose()?;
-        let job = Job { options, policy, baseline };
+        let ptxas = self.ptxas.as_deref().map(Ptxas::find).transpose()?;
+        let baseline = self
+            .baseline
+            .as_deref()
+            .map(|path| baseline::read(path, &options, ptxas.as_ref()))
+            .transpose()?;
+        let job = Job { options, policy, baseline, ptxas };
 
         let mut status = Status::Done;
         let mut files = Vec::new();
@@ -93,11 +102,15 @@ impl Analyze {
             }
         }
         let mut out = render::stdout();
-        let progress = render::progress(files.iter().map(size).sum());
+        let progress = job
+            .ptxas
+            .as_ref()
+            .map_or_else(|| render::progress(files.iter().map(size).sum()), Ptxas::progress);
         for batch in batches(&files) {
             let prepare = |path: &PathBuf| {
                 let prepared = job.prepare::<R>(path);
-                progress.inc(size(path));
+                // ptxas counts for itself, as each batch of kernels ends.
+                progress.inc(if job.ptxas.is_some() { 0 } else { size(path) });
                 prepared
             };
             for result in batch.par_iter().with_max_len(1).map(prepare).collect::<Vec<_>>() {
@@ -125,13 +138,17 @@ struct Job {
     options: Options,
     policy: Policy,
     baseline: Option<Baseline>,
+    ptxas: Option<Ptxas>,
 }
 
 impl Job {
     fn prepare<R: Renderer>(&self, path: &Path) -> Result<(Status, R::Part), Failure> {
         let input = Input::open(path)?;
+        let measured =
+            self.ptxas.as_ref().map(|ptxas| ptxas.measure(&input, &self.options)).transpose()?;
+        let options = measured.as_ref().unwrap_or(&self.options);
         let report =
-            ptxlens::analyze(input.text(), &self.options).map_err(|error| input.failure(error))?;
+            ptxlens::analyze(input.text(), options).map_err(|error| input.failure(error))?;
         let mut report = report.with_path(&input.path);
         self.policy.apply(&mut report);
         self.baseline.iter().for_each(|baseline| baseline.compare(&mut report, &self.policy));
@@ -140,7 +157,7 @@ impl Job {
         let fails = report.findings().any(|finding| finding.denied)
             || has_regressed && self.policy.denies_regressions();
         let status = if fails { Status::Found } else { Status::Done };
-        Ok((status, R::prepare(input.text(), &self.options, report)))
+        Ok((status, R::prepare(input.text(), options, report)))
     }
 }
 

@@ -14,6 +14,7 @@ use simt::{Detail, Uniformity};
 use crate::args::KernelArgs;
 use crate::failure::Failure;
 use crate::input::Input;
+use crate::render::assignment::{self, Stage};
 use crate::{Status, render};
 
 /// Print the PTX with live registers, uniformity and access costs in the margin
@@ -22,6 +23,14 @@ use crate::{Status, render};
 pub struct Annotate {
     /// A PTX file, or - for standard input
     file: PathBuf,
+
+    /// Show a simulated register assignment after each instruction
+    #[arg(long)]
+    registers: bool,
+
+    /// As --registers, after renaming against false dependencies and bank conflicts
+    #[arg(long)]
+    renamed: bool,
 
     #[command(flatten)]
     kernels: KernelArgs,
@@ -38,11 +47,14 @@ struct Margin {
     live: Option<u32>,
     uniformity: Option<Uniformity>,
     remarks: Vec<String>,
+    /// Goes after the code.
+    assignment: String,
 }
 
 struct Annotated {
     lines: RangeInclusive<u32>,
     margins: BTreeMap<u32, Margin>,
+    simulation: Option<report::Simulation>,
 }
 
 impl Annotate {
@@ -50,13 +62,16 @@ impl Annotate {
         let input = Input::open(&self.file)?;
         let (module, options) = (input.module()?, self.kernels.options()?);
         let detail = Detail { every_value: true, ..Detail::default() };
+        let stage =
+            self.renamed.then_some(Stage::Renamed).or(self.registers.then_some(Stage::Allocated));
         let functions = Analysis::new(&module, &options)
-            .and_then(|analysis| analysis.visit(detail, annotated))
+            .and_then(|analysis| analysis.visit(detail, |function| annotated(function, stage)))
             .map_err(|error| input.failure(error))?;
         self.kernels.check_matched()?;
 
         let mut out = render::stdout();
-        writeln!(out, "{LEGEND}\n{:>6} {:>4} {:<5} {:<22}|", "line", "live", "same", "cost")?;
+        let more = if stage.is_some() { assignment::LEGEND } else { "" };
+        writeln!(out, "{LEGEND}{more}\n{:>6} {:>4} {:<5} {:<22}|", "line", "live", "same", "cost")?;
         let text = String::from_utf8_lossy(input.text());
         let (blank, mut ahead) = (Margin::default(), &functions[..]);
         for (code, line) in
@@ -76,14 +91,18 @@ impl Annotate {
                 None => "",
             };
             let (cost, code) = (margin.remarks.join(", "), render::printable(code));
-            writeln!(out, "{line:>6} {live:>4} {same:<5} {cost:<22}| {code}")?;
+            writeln!(out, "{line:>6} {live:>4} {same:<5} {cost:<22}| {code}{}", margin.assignment)?;
+            let ends = around.filter(|function| *function.lines.end() == line);
+            if let Some(simulation) = ends.and_then(|function| function.simulation.as_ref()) {
+                render::registers::write_simulation(simulation, &mut out)?;
+            }
         }
         out.flush()?;
         Ok(Status::Done)
     }
 }
 
-fn annotated(function: &Examined<'_>) -> Annotated {
+fn annotated(function: &Examined<'_>, stage: Option<Stage>) -> Annotated {
     let (context, row) = (function.context, Examined::report(function));
     let mut margins: BTreeMap<u32, Margin> = BTreeMap::new();
     for inst in context.reachable_insts() {
@@ -94,10 +113,18 @@ fn annotated(function: &Examined<'_>) -> Annotated {
     for (line, remark) in remarks(&row) {
         margins.entry(line).or_default().remarks.push(remark);
     }
+    let simulation = stage.map(|stage| {
+        let simulation = function.simulation();
+        for (inst, text) in assignment::describe(&simulation, stage) {
+            margins.entry(context.inst(inst).line()).or_default().assignment +=
+                &format!("  // {text}");
+        }
+        report::Simulation::new(&simulation)
+    });
     let after_name =
         context.function().name_span.start as usize..context.function().span.end as usize;
     let length = context.module.text[after_name].iter().filter(|&&byte| byte == b'\n').count();
-    Annotated { lines: row.line..=row.line + length as u32, margins }
+    Annotated { lines: row.line..=row.line + length as u32, margins, simulation }
 }
 
 fn uniformity(function: &Examined<'_>, inst: Inst<'_>) -> Option<Uniformity> {

@@ -1,5 +1,6 @@
 //! Turns reports into what is printed.
 
+pub mod assignment;
 mod changes;
 pub mod emulation;
 pub mod finding;
@@ -7,6 +8,7 @@ pub mod graph;
 pub mod html;
 pub mod json;
 pub mod overview;
+pub mod registers;
 pub mod rewrite;
 pub mod sarif;
 mod table;

@@ -13,7 +13,7 @@ pub const HEADER: [&str; 9] =
 
 pub const LEGEND: &str = "\
 wavefronts, sectors: the worst access against its ideal.  lost: wavefronts of a block, to conflicts.
-~ estimate   * guessed shape (see --block)   <= bound   ? unknown";
+~ estimate (range)   * guessed shape (see --block)   <= bound   ? unknown";
 
 /// Each row is a function, and how many more instances of its template it stands for.
 pub fn table(rows: &[(&Overview, usize)]) -> String {
@@ -49,7 +49,16 @@ pub fn cells(overview: &Overview, more: usize) -> [String; HEADER.len()] {
     [
         printable(&name).into_owned() + &suffix,
         format!("{}{}", function.block, if function.block.origin.is_guess() { "*" } else { "" }),
-        format!("{estimate}{}", registers.measured.unwrap_or(registers.predicted)),
+        match registers.measured {
+            Some(measured) => measured.to_string(),
+            None if registers.range.low == registers.range.high => {
+                format!("~{}", registers.predicted)
+            }
+            None => format!(
+                "~{} ({}-{})",
+                registers.predicted, registers.range.low, registers.range.high
+            ),
+        },
         format!("{bytes}{}", if memory.dynamic_bytes.is_some() { "" } else { "+?" }),
         match is_kernel {
             true => format!(

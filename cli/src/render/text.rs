@@ -40,6 +40,7 @@ impl Renderer for Text {
         }
         self.heading(out)?;
         let hides_rows = self.table(out)?;
+        self.registers(out)?;
         let hides_findings = self.findings(out)?;
         changes::write(&self.functions, removed, self.all, out)?;
         self.totals(out)?;
@@ -104,6 +105,17 @@ impl Text {
         }
         writeln!(out, "\n{}\n", table::LEGEND)?;
         Ok(rows.len() < self.functions.len())
+    }
+
+    /// For a lone kernel, or for every function if `--detail` has had them simulated.
+    fn registers(&self, out: &mut Output) -> io::Result<()> {
+        let is_lone = self.kernels() == 1;
+        let functions = self.functions.iter().map(|overview| &overview.function);
+        let mut shown = functions.filter(|function| {
+            function.registers.simulation.is_some()
+                || is_lone && function.kind == FunctionKind::Kernel
+        });
+        shown.try_for_each(|function| super::registers::write(function, out))
     }
 
     /// Returns whether any finding is not drawn in full.

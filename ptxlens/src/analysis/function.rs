@@ -24,6 +24,7 @@ pub struct Examined<'a> {
     excess_wavefronts: f64,
     pressure: OnceCell<PressureCurve>,
     chains: OnceCell<Chains>,
+    pub(super) explanation: OnceCell<report::Explanation>,
     pub(super) array_names: RefCell<FxHashMap<ArrayId, String>>,
 }
 
@@ -45,6 +46,7 @@ impl<'a> Examined<'a> {
             excess_wavefronts,
             pressure: OnceCell::new(),
             chains: OnceCell::new(),
+            explanation: OnceCell::new(),
             array_names: RefCell::default(),
         }
     }
@@ -77,6 +79,7 @@ impl<'a> Examined<'a> {
             baseline: None,
         };
         function.findings = rules::check(examined, &function);
+        function.registers.explanation = examined.explanation.get().cloned();
         function
     }
 

@@ -7,7 +7,8 @@ pub(crate) mod divergence;
 mod function;
 mod loops;
 pub(crate) mod pattern;
-mod resources;
+mod registers;
+pub(crate) mod resources;
 
 use std::collections::BTreeMap;
 
@@ -52,6 +53,7 @@ pub struct Analysis<'m> {
     pub program: Program<'m>,
     pub options: &'m Options,
     pub arch: &'static Arch,
+    demands: regalloc_sim::Demands<'m>,
 }
 
 /// What its callers found out about a device function.
@@ -69,7 +71,8 @@ impl<'m> Analysis<'m> {
         options.check()?;
         let program = Program::new(module).map_err(|error| Error::syntax(module.text, error))?;
         let arch = Arch::nearest(options.arch.unwrap_or(module.target.sm));
-        Ok(Self { program, options, arch })
+        let demands = regalloc_sim::Demands::new(module, arch.sm);
+        Ok(Self { program, options, arch, demands })
     }
 
     pub fn setting(&self, context: &Context<'m>, name: &Name<'_>) -> Setting {

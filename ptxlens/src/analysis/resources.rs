@@ -3,10 +3,14 @@
 use liveness::Class;
 use machine::{MAX_REGISTERS, Resources};
 use ptx_parser::{Op, Operand};
+use regalloc_sim::{Cap, CapOrigin, FEWEST_REGISTERS, Ladder, Model, Step};
 use ssa::Context;
 
 use super::Examined;
-use crate::report::{LiveByClass, Occupancy, Registers, SharedMemory};
+use crate::report::{
+    Advice, LaunchBounds, LiveByClass, Occupancy, OccupancyStep, PressureLevel, RegisterCap,
+    RegisterCapOrigin, RegisterRange, Registers, SharedMemory, Simulation, Spills,
+};
 
 pub struct Rows {
     pub registers: Registers,
@@ -14,18 +18,57 @@ pub struct Rows {
     pub occupancy: Occupancy,
 }
 
-/// What ptxas typically needs besides the live values.
-const OVERHEAD_REGISTERS: u32 = 6;
 const NAMED_BARRIERS: u32 = 16;
 
 pub fn rows(function: &Examined<'_>) -> Rows {
     let (context, program) = (function.context, &function.analysis.program);
+    let mut registers = registers(function);
+    let is_dynamic = program.shared_variables(context).iter().any(|(_, v)| v.is_dynamic_shared());
+    let shared_memory = SharedMemory {
+        static_bytes: program.static_shared_bytes(context),
+        dynamic_bytes: function.setting.launch.dynamic_shared_bytes.or((!is_dynamic).then_some(0)),
+    };
+    let ladder = function.ladder(registers.count(), shared_memory);
+    registers.advice = function.is_kernel().then(|| advice(&ladder, &registers));
+    if function.analysis.options.detail {
+        registers.explanation = Some(function.explanation().clone());
+        registers.simulation = Some(Simulation::new(&function.simulation()));
+    }
+    Rows { registers, shared_memory, occupancy: Occupancy::new(ladder.arch, ladder.needs) }
+}
+
+impl Examined<'_> {
+    pub(crate) fn cap(&self) -> Cap {
+        Cap::new(
+            self.analysis.arch,
+            &self.context.function().tuning,
+            self.analysis.options.max_registers,
+        )
+    }
+
+    /// Occupancy for the reported block shape.
+    pub(crate) fn ladder(&self, registers: u32, shared: SharedMemory) -> Ladder<'static> {
+        let functions = self.analysis.program.under(self.context);
+        let needs = Resources {
+            threads: self.setting.launch.shape.threads(),
+            registers,
+            shared_bytes: shared
+                .static_bytes
+                .saturating_add(shared.dynamic_bytes.unwrap_or(0).into()),
+            barriers: functions.into_iter().map(named_barriers).max().unwrap_or(0),
+        };
+        Ladder { arch: self.analysis.arch, needs }
+    }
+}
+
+fn registers(function: &Examined<'_>) -> Registers {
+    let (context, analysis, cap) = (function.context, function.analysis, function.cap());
+    let prediction = Model::FITTED.predict(&analysis.demands.of(context), &cap, analysis.arch);
+    let usage = analysis.options.measured.get(function.name.symbol);
     let pressure = function.pressure();
     let peak = pressure.peak();
-    let peak_live = peak.map_or(0, |peak| pressure.at[peak].machine_registers());
-    let cap = context.function().tuning.max_registers.unwrap_or(MAX_REGISTERS).min(MAX_REGISTERS);
-    let registers = Registers {
-        peak_live,
+    let mut registers = Registers {
+        peak_live: peak.map_or(0, |peak| pressure.at[peak].machine_registers()),
         peak_line: peak.map_or(context.function().line, |peak| context.inst(peak).line()),
         peak_by_class: LiveByClass {
             predicate: pressure.most(Class::Predicate),
@@ -34,24 +77,66 @@ pub fn rows(function: &Examined<'_>) -> Rows {
             b64: pressure.most(Class::Bits64),
             b128: pressure.most(Class::Bits128),
         },
-        predicted: (peak_live + OVERHEAD_REGISTERS).min(cap),
-        measured: None,
+        predicted: prediction.registers,
+        range: RegisterRange { low: prediction.low, high: prediction.high },
+        measured: usage.and_then(|usage| usage.registers),
+        needed: prediction.needed,
+        cap: RegisterCap {
+            registers: cap.registers,
+            origin: match cap.origin {
+                CapOrigin::Directive => RegisterCapOrigin::Maxnreg,
+                CapOrigin::LaunchBounds => RegisterCapOrigin::LaunchBounds,
+                CapOrigin::Option => RegisterCapOrigin::Option,
+                CapOrigin::Hardware => RegisterCapOrigin::Hardware,
+            },
+        },
+        predicted_spill_bytes: prediction.spill_bytes,
+        measured_spills: usage.map(|usage| Spills {
+            store_bytes: usage.spill_store_bytes,
+            load_bytes: usage.spill_load_bytes,
+            stack_bytes: usage.stack_bytes,
+        }),
+        level: PressureLevel::Low,
+        advice: None,
+        explanation: None,
+        simulation: None,
     };
+    registers.level = match registers.count() {
+        // What a device function is said to spill is mostly its caller's registers.
+        _ if function.is_kernel() && registers.spill_bytes() > 0 => PressureLevel::Critical,
+        0..=32 => PressureLevel::Low,
+        33..=64 => PressureLevel::Moderate,
+        65..=128 => PressureLevel::High,
+        _ => PressureLevel::Critical,
+    };
+    registers
+}
 
-    let launch = &function.setting.launch;
-    let is_dynamic = program.shared_variables(context).iter().any(|(_, v)| v.is_dynamic_shared());
-    let shared_memory = SharedMemory {
-        static_bytes: program.static_shared_bytes(context),
-        dynamic_bytes: launch.dynamic_shared_bytes.or((!is_dynamic).then_some(0)),
+fn advice(ladder: &Ladder<'_>, registers: &Registers) -> Advice {
+    let row = |step: Step| OccupancyStep { registers: step.registers, warps_per_sm: step.warps };
+    let (now, better) = (ladder.at(registers.count()), ladder.better());
+    let bounds = |registers: u32| {
+        let Resources { threads, .. } = ladder.needs;
+        let blocks = ladder.arch.occupancy(Resources { registers, ..ladder.needs }).blocks_per_sm;
+        let registers = ladder.arch.max_registers(threads, blocks).filter(|_| blocks > 0)?;
+        Some(LaunchBounds { threads, blocks, registers })
     };
-    let needs = Resources {
-        threads: launch.shape.threads(),
-        registers: registers.predicted,
-        shared_bytes: shared_memory.static_bytes
-            + u64::from(shared_memory.dynamic_bytes.unwrap_or(0)),
-        barriers: program.under(context).into_iter().map(named_barriers).max().unwrap_or(0),
+    let safe = registers.needed.clamp(FEWEST_REGISTERS, MAX_REGISTERS);
+    let aim = match better {
+        Some(step) if now.warps == 0 => step.registers,
+        _ if registers.spill_bytes() > 0 => {
+            let roomier = ladder.worse().map_or(safe, |step| safe.max(step.registers));
+            if ladder.at(roomier).warps > 0 { roomier } else { now.registers }
+        }
+        Some(step) if step.registers >= safe => step.registers,
+        _ => now.registers,
     };
-    Rows { registers, shared_memory, occupancy: Occupancy::new(function.analysis.arch, needs) }
+    Advice {
+        step_up: better.map(row),
+        step_down: ladder.worse().map(row),
+        largest_block: ladder.largest_block(),
+        launch_bounds: bounds(aim),
+    }
 }
 
 /// As ptxas counts them: the highest number plus one, or all of them if a number is in a register.

@@ -6,6 +6,7 @@ mod comparison;
 mod control;
 mod finding;
 mod memory;
+mod registers;
 mod resources;
 
 pub use comparison::{Change, Comparison, Trend};
@@ -18,7 +19,12 @@ pub use memory::{
     AccessKind, BankLoad, Blocker, Certainty, GenericAccess, GlobalAccess, MergedAccess, Pattern,
     SharedAccess,
 };
-pub use resources::{LiveByClass, Occupancy, Registers, SharedMemory};
+pub use registers::{
+    Advice, Dependencies, Explanation, Landmark, LandmarkKind, LaunchBounds, LiveByClass,
+    LiveGroup, OccupancyStep, PressureLevel, RegisterCap, RegisterCapOrigin, RegisterRange,
+    Registers, Simulation, SpillCandidate, Spills,
+};
+pub use resources::{Occupancy, SharedMemory};
 use serde::{Deserialize, Serialize};
 
 /// The version of the JSON format that this release writes.

@@ -1,31 +1,6 @@
-//! Registers, shared memory and occupancy.
+//! Shared memory and occupancy.
 
 use serde::{Deserialize, Serialize};
-
-/// Counts are of 32-bit machine registers for one thread.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Registers {
-    /// The most that the PTX has live at once. A 64-bit value takes two, and predicates none.
-    pub peak_live: u32,
-    pub peak_line: u32,
-    pub peak_by_class: LiveByClass,
-    /// An estimate of what ptxas will allocate.
-    pub predicted: u32,
-    /// What ptxas did allocate, if it was run.
-    pub measured: Option<u32>,
-}
-
-/// The most values of each size that are live at once, each at its own peak.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct LiveByClass {
-    pub predicate: u32,
-    pub b16: u32,
-    pub b32: u32,
-    pub b64: u32,
-    pub b128: u32,
-}
 
 /// For one block.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

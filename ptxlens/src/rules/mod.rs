@@ -3,6 +3,7 @@
 mod control;
 mod draft;
 mod phrases;
+mod resources;
 mod skips;
 
 use std::fmt;
@@ -52,11 +53,17 @@ rules! {
     WarpMask warp_mask "warp-mask",
     MisalignedAccess misaligned_access "misaligned-access",
     WrongAddressSpace wrong_address_space "wrong-address-space",
+    LaunchBounds launch_bounds "launch-bounds",
 
     BankConflict bank_conflict "bank-conflict",
     UncoalescedAccess uncoalesced_access "uncoalesced-access",
     GenericAccess generic_access "generic-access",
     LocalMemory local_memory "local-memory",
+
+    RegisterPressure register_pressure "register-pressure",
+    RegisterSpill register_spill "register-spill",
+    LowOccupancy low_occupancy "low-occupancy",
+    OccupancyCliff occupancy_cliff "occupancy-cliff",
 
     DivergentBranch divergent_branch "divergent-branch",
     Fp64Promotion fp64_promotion "fp64-promotion",

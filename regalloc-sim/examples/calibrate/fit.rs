@@ -45,6 +45,8 @@ const BYTE_KNOBS: [Knob; 2] = [
 /// will mend.
 const WORST_ERROR: f64 = 0.6;
 const WRONG_STEP: f64 = 0.1;
+/// What a warning of a spill that does not happen costs, in missed spills. Those still get a note.
+const FALSE_ALARM: f64 = 20.0;
 
 pub fn fit(samples: &[&Sample]) -> Model {
     let log_error = |predicted: u32, real: u32| (f64::from(predicted) / f64::from(real)).ln().abs();
@@ -54,7 +56,11 @@ pub fn fit(samples: &[&Sample]) -> Model {
             + WRONG_STEP * f64::from(step(predicted) != step(sample.registers))
     });
     model = descend(model, &SPILL_KNOB, samples, |sample, model| {
-        f64::from((sample.predict(model).spill_bytes > 0) != (sample.spill_bytes > 0))
+        match (sample.predict(model).spill_bytes, sample.spill_bytes) {
+            (1.., 0) => FALSE_ALARM,
+            (0, 1..) => 1.0,
+            _ => 0.0,
+        }
     });
     let spills =
         |sample: &&Sample| sample.spill_bytes > 0 && sample.predict(&model).spill_bytes > 0;

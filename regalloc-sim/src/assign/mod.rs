@@ -110,9 +110,9 @@ pub struct Simulation {
     pub renamed: Assignment,
     pub renaming: Renaming,
     /// Operations that read three registers of one bank, in `allocated`.
-    pub bank_conflicts_before: u32,
+    pub bank_conflicts_before: Vec<OpId>,
     /// Those that still do in `renamed`.
-    pub bank_conflicts: Vec<OpId>,
+    pub bank_conflicts_after: Vec<OpId>,
     pub spill_store_bytes: u32,
     pub spill_load_bytes: u32,
     /// Copies between registers, in `renamed`.
@@ -129,7 +129,7 @@ impl Simulation {
         let allocated = colouring.assignment();
         let step = Ladder::of_threads(arch, threads, allocated.registers()).top_of_step();
         let room = step.min(cap.registers) - RESERVED;
-        let bank_conflicts_before = banks::conflicts(&code, &allocated).count() as u32;
+        let bank_conflicts_before = banks::conflicts(&code, &allocated).collect();
         banks::avoid(&mut colouring, room);
         rename::rename(&mut colouring, room);
         let renamed = colouring.assignment();
@@ -144,7 +144,7 @@ impl Simulation {
         Self {
             renaming: Renaming::compare(&code, &allocated, &renamed),
             bank_conflicts_before,
-            bank_conflicts: banks::conflicts(&code, &renamed).collect(),
+            bank_conflicts_after: banks::conflicts(&code, &renamed).collect(),
             spill_store_bytes: 4 * stores,
             spill_load_bytes: 4 * loads,
             moves,

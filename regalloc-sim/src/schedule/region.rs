@@ -66,14 +66,6 @@ pub(crate) struct Region<'c> {
 
 const UNNAMED: u32 = u32::MAX;
 
-/// The most that is live at once, for one order.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Peak {
-    pub live: Count,
-    pub at: Option<OpId>,
-    pub predicates: u32,
-}
-
 impl<'c> Region<'c> {
     pub fn new(code: &'c Code, flow: &'c Flow, live: &'c Live) -> Self {
         Self {
@@ -193,19 +185,19 @@ impl<'c> Region<'c> {
         &self.reads[node.uses.start as usize..node.uses.end as usize]
     }
 
-    /// Runs the nodes in `order`. A result may take the register of an operand that dies.
+    /// The highest [`Count::weight`] when the nodes run in `order`.
+    /// A result may take the register of an operand that dies.
     /// `at_call` hears what is live at each call.
     pub fn peak(
         &mut self,
         order: impl Iterator<Item = u32>,
         mut at_call: impl FnMut(OpId, Count),
-    ) -> Peak {
+    ) -> u32 {
         let mut remaining = std::mem::take(&mut self.remaining);
         remaining.clear();
         remaining.extend(self.locals.iter().map(|local| local.readers));
         let mut live = self.entry;
-        let mut peak =
-            Peak { live, at: self.nodes.iter().find_map(|node| node.op), ..Peak::default() };
+        let mut peak = live.weight();
         for node in order.map(|index| &self.nodes[index as usize]) {
             for &read in self.uses(node) {
                 remaining[read as usize] -= 1;
@@ -217,15 +209,12 @@ impl<'c> Region<'c> {
                 here.0[local.kind as usize] += 1;
                 live.0[local.kind as usize] += u32::from(local.readers > 0);
             }
-            peak.predicates = peak.predicates.max(here.0[Kind::Predicate as usize]);
             if let (Unit::Call, Some(op)) = (node.unit, node.op) {
                 at_call(op, here);
             } else {
                 here.0[Kind::Varying as usize] += u32::from(node.scratch);
             }
-            if here.weight() > peak.live.weight() {
-                (peak.live, peak.at) = (here, node.op.or(peak.at));
-            }
+            peak = peak.max(here.weight());
         }
         self.remaining = remaining;
         peak
