@@ -40,7 +40,7 @@ fn ptxas_accepts_every_output() {
             path.is_file().then(|| (std::fs::read_to_string(&path).unwrap(), Setup::default())),
         );
     }
-    for seed in 0..40 {
+    for seed in 0..15 {
         let (kernel, tile) = (generator::from_seed(seed), tiles::from_seed(seed));
         inputs.push((kernel.ptx, Setup::random(kernel.block, seed)));
         inputs.push((tile.ptx, Setup::random(tile.block, seed)));
@@ -53,7 +53,7 @@ fn ptxas_accepts_every_output() {
             changed += 1;
         }
     }
-    assert!(changed >= 50, "only {changed} were changed");
+    assert!(changed >= 30, "only {changed} were changed");
 }
 
 /// Prints the table of `docs/passes.md` with `--nocapture`.

@@ -69,7 +69,7 @@ pub fn apply(input: &Input<'_>, survey: &Survey<'_>, output: &mut Output) {
             1 => "which lets ptxas merge an access into a neighbour".to_owned(),
             _ => format!("which lets ptxas merge {saved} accesses into their neighbours"),
         };
-        let summary = format!("aligned `{}` to {WIDEST_BYTES} bytes, {gain}", array.variable.name);
+        let summary = format!("aligned the array to {WIDEST_BYTES} bytes, {gain}");
         output.report.changes.push(Change {
             pass: Pass::Align,
             place: array.place(input.module),

@@ -17,7 +17,7 @@ use super::workload::INSTRUCTION_WAVEFRONTS;
 
 /// What a change is taken to add to each execution of an access whose addresses are unknown but
 /// regular. Most lose nothing, but a stride of 31 words loses 31 to the padding that cures 32.
-const REGULAR_WAVEFRONTS: f64 = 2.0;
+const REGULAR_WAVEFRONTS: f64 = 2.5;
 /// Likewise where the data alone picks the addresses, which one layout suits as well as another.
 const SCATTERED_WAVEFRONTS: f64 = 0.5;
 /// What doubling an array costs besides occupancy, as a share of its wavefronts: it breaks ties.
@@ -47,14 +47,10 @@ impl Frequencies {
     }
 }
 
-/// Whether the lanes' addresses follow a pattern, as with a column for each lane or a stride that a
-/// parameter gives.
+/// Whether the lanes' addresses follow a pattern: each keeps to its own banks, or a parameter gives
+/// the stride.
 fn is_regular(functions: &Functions<'_>, access: &AccessFacts) -> bool {
-    let has_known_pattern = access
-        .example
-        .as_ref()
-        .is_none_or(|example| example.offsets.iter().any(|&offset| offset != example.offsets[0]));
-    has_known_pattern
+    !access.costs.unbounded
         || access.blocked_by.is_none_or(|site| {
             let inst = functions.get(site.function).inst(site.inst);
             matches!(inst.op(), Op::Mul | Op::Mad | Op::Shl | Op::Mov)

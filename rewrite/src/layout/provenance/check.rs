@@ -62,11 +62,10 @@ impl Checker<'_> {
             Op::Setp | Op::Set | Op::Isspacep => return self.check_comparison(),
             Op::Cvta
                 if inst.spelling().space() == Some(Space::Shared)
-                    && !inst.spelling().has(Flag::To) =>
+                    && !inst.spelling().has(Flag::To)
+                    && self.origin(inst.operand(1)) == Origin::Plain =>
             {
-                if self.origin(inst.operand(1)) == Origin::Plain {
-                    self.refuse_all(Reason::LostOrigin);
-                }
+                self.refuse_all(Reason::LostOrigin);
             }
             _ => {}
         }

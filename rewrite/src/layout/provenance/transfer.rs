@@ -10,10 +10,9 @@ impl Tracer<'_> {
     /// instruction that must not be given an address.
     pub(super) fn transfer(&self, function: usize, inst: Inst<'_>) -> Option<Origin> {
         use Op::*;
-        if !matches!(
-            inst.op(),
-            Mov | Cvt | Cvta | Add | Sub | Neg | Not | Mad | Selp | And | Or | Xor
-        ) {
+        let is_choice = matches!(inst.op(), Selp | Min | Max);
+        let is_sum = matches!(inst.op(), Mov | Cvt | Cvta | Add | Sub | Neg | Not | Mad);
+        if !(is_sum || is_choice || matches!(inst.op(), And | Or | Xor)) {
             return None;
         }
         let spelling = inst.spelling();
@@ -41,6 +40,7 @@ impl Tracer<'_> {
             (Sub, 3) => operand(1).plus(operand(2).negated()),
             (Mad, 4) => (is_plain(1) && is_plain(2)).then(|| operand(3)),
             (Selp, 4) => Some(operand(1).join(&operand(2))),
+            (Min | Max, 3) => Some(operand(1)).filter(|first| *first == operand(2)),
             (Cvta, 2) if spelling.space() == Some(Space::Shared) => match operand(1) {
                 Origin::Pointer(pointer) => (pointer.generic == spelling.has(Flag::To)
                     && !pointer.negated)
