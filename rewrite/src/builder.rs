@@ -78,6 +78,13 @@ impl<'c> Builder<'c> {
         count
     }
 
+    /// Puts the queued instructions, of which there is at least one, in the place of `inst`.
+    pub fn replace(&mut self, inst: Inst<'_>) {
+        let last = self.pending.pop().expect("something replaces the instruction");
+        self.insert_before(inst);
+        self.edits.replace(inst.span(), last + ";");
+    }
+
     pub fn replace_operand(&mut self, inst: Inst<'_>, index: usize, text: String) {
         self.edits.replace(inst.operand_span(index).expect("the operand was parsed"), text);
     }

@@ -10,15 +10,19 @@
 
 mod builder;
 mod edit;
+mod functions;
 mod layout;
 mod options;
 mod parallel;
 mod pipeline;
 mod reason;
 mod report;
+mod spaces;
+mod words;
 
 pub use layout::{ArrayChange, ArrayReport, KernelEffect, Layout};
 pub use options::{Hints, Options, Pass};
 pub use pipeline::{Error, rewrite};
 pub use reason::Reason;
 pub use report::{Change, Place, Refusal, Report, Rewritten};
+pub use spaces::{Doubt, generic_accesses};

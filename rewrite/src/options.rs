@@ -9,17 +9,19 @@ use ptx_parser::Function;
 /// A pass. They run in this order, however they are listed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Pass {
+    Spaces,
     Pad,
     Swizzle,
     Align,
 }
 
 impl Pass {
-    pub const ALL: &[Self] = &[Self::Pad, Self::Swizzle, Self::Align];
-    pub const DEFAULT: &[Self] = &[Self::Pad, Self::Swizzle, Self::Align];
+    pub const ALL: &[Self] = &[Self::Spaces, Self::Pad, Self::Swizzle, Self::Align];
+    pub const DEFAULT: &[Self] = &[Self::Spaces, Self::Pad, Self::Swizzle, Self::Align];
 
     pub fn name(self) -> &'static str {
         match self {
+            Self::Spaces => "spaces",
             Self::Pad => "pad",
             Self::Swizzle => "swizzle",
             Self::Align => "align",
@@ -48,6 +50,12 @@ pub struct Options<'o> {
     pub passes: &'o [Pass],
     /// Let proofs use the block's shape, and write `.reqntid` in the kernels that change.
     pub pin_block: bool,
+    /// The most clones that `spaces` makes of one function.
+    pub max_clones: usize,
+    /// How many calls must agree for `spaces` to make them a clone.
+    pub clone_threshold: usize,
+    /// The user's word that every pointer among a kernel's parameters is a multiple of this.
+    pub pointer_alignment: u32,
     /// The GPU to model, if not the module's target.
     pub arch: Option<&'static Arch>,
     /// `None` for a kernel that must be left alone.
@@ -57,7 +65,15 @@ pub struct Options<'o> {
 impl Default for Options<'_> {
     fn default() -> Self {
         let select = &|_: &Function<'_>| Some(Hints::default());
-        Self { passes: Pass::DEFAULT, pin_block: false, arch: None, select }
+        Self {
+            passes: Pass::DEFAULT,
+            pin_block: false,
+            max_clones: 10,
+            clone_threshold: 1,
+            pointer_alignment: 1,
+            arch: None,
+            select,
+        }
     }
 }
 

@@ -5,7 +5,7 @@ use ptx_parser::{Module, ParseError};
 use simt::Program;
 
 use crate::edit::{Edits, Origins};
-use crate::{Options, Pass, Report, Rewritten, layout, parallel};
+use crate::{Options, Pass, Report, Rewritten, layout, parallel, spaces};
 
 /// What a pass reads.
 pub struct Input<'m> {
@@ -36,8 +36,11 @@ struct Stage {
 }
 
 /// `pad`, `swizzle` and `align` compete for the same arrays, so they choose together.
-const STAGES: &[Stage] =
-    &[Stage { passes: &[Pass::Pad, Pass::Swizzle, Pass::Align], run: layout::run }];
+const STAGES: &[Stage] = &[
+    Stage { passes: &[Pass::Spaces], run: spaces::clones::run },
+    Stage { passes: &[Pass::Spaces], run: spaces::convert::run },
+    Stage { passes: &[Pass::Pad, Pass::Swizzle, Pass::Align], run: layout::run },
+];
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -56,18 +59,29 @@ pub fn rewrite(source: &[u8], options: &Options<'_>) -> Result<Rewritten, Error>
         Some(pass) => Error::Broken { pass, error },
         None => Error::Input(error),
     };
-    for stage in STAGES {
-        let Some(&pass) = stage.passes.iter().find(|&&pass| options.runs(pass)) else { continue };
+    let wanted =
+        |stage: &Stage| Some((*stage.passes.iter().find(|&&pass| options.runs(pass))?, stage.run));
+    let mut stages = STAGES.iter().filter_map(wanted).peekable();
+    while stages.peek().is_some() {
         let current = text.as_deref().unwrap_or(source);
-        let mut output = run(stage, current, options).map_err(|error| blame(last_change, error))?;
-        for place in output.report.places() {
-            place.offset = history.iter().rfold(place.offset, |at, origins| origins.of(at));
-        }
-        report.append(output.report);
-        if !output.edits.is_empty() {
-            let (edited, origins) = output.edits.apply(current);
-            (text, last_change) = (Some(edited), Some(pass));
-            history.push(origins);
+        let blame = move |error| blame(last_change, error);
+        let module = Module::parse(current).map_err(blame)?;
+        let program = Program::new(&module).map_err(blame)?;
+        let arch = options.arch.unwrap_or(Arch::nearest(module.target.sm));
+        let input = Input { module: &module, program: &program, options, arch };
+        // Stages share the parsed module until one of them changes it.
+        for (pass, run) in stages.by_ref() {
+            let mut output = run(&input).map_err(blame)?;
+            for place in output.report.places() {
+                place.offset = history.iter().rfold(place.offset, |at, origins| origins.of(at));
+            }
+            report.append(output.report);
+            if !output.edits.is_empty() {
+                let (edited, origins) = output.edits.apply(current);
+                (text, last_change) = (Some(edited), Some(pass));
+                history.push(origins);
+                break;
+            }
         }
     }
     if let Some(text) = &text {
@@ -75,13 +89,6 @@ pub fn rewrite(source: &[u8], options: &Options<'_>) -> Result<Rewritten, Error>
     }
     number_lines(source, &mut report);
     Ok(Rewritten { text, report })
-}
-
-fn run(stage: &Stage, text: &[u8], options: &Options<'_>) -> Result<Output, ParseError> {
-    let module = Module::parse(text)?;
-    let program = Program::new(&module)?;
-    let arch = options.arch.unwrap_or(Arch::nearest(module.target.sm));
-    (stage.run)(&Input { module: &module, program: &program, options, arch })
 }
 
 fn check(text: &[u8]) -> Result<(), ParseError> {

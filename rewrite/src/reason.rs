@@ -46,4 +46,17 @@ reasons! {
     UnknownAccesses "unknown-accesses" "a better layout for the known accesses saves too little to risk making the unknown ones worse";
     NoGain "no-gain" "every layout with fewer conflicts costs more than it saves";
     NoBetterLayout "no-better-layout" "no padding or swizzle needs fewer wavefronts over all its accesses";
+
+    // Of several doubts about a pointer, `spaces` keeps the latest here.
+    PointerArgument "pointer-argument" "the pointer is an argument, and some caller is unseen or passes an unknown one";
+    PointerReturned "pointer-returned" "the pointer is returned by a call that cannot be followed";
+    PointerLoaded "pointer-loaded" "the pointer, or something added to it, is loaded from memory";
+    PointerMixed "pointer-mixed" "the pointer may be in more than one space";
+    PointerComputed "pointer-computed" "the pointer is made by arithmetic that hides its space";
+    NotAPointer "not-a-pointer" "the address is not made from any generic pointer";
+    NoSuchForm "no-such-form" "the space is known, but the instruction has no form for it";
+    Replaceable "replaceable" "the function is weak, so the linker may replace it, but not a clone";
+    OwnsMemory "owns-memory" "a clone would get its own copy of the function's static variables";
+    FewCalls "few-calls" "too few calls pass these spaces to justify a clone (--clone-threshold)";
+    CloneLimit "clone-limit" "the function has as many clones as it may (--max-clones)";
 }

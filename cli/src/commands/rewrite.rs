@@ -45,6 +45,19 @@ pub struct Rewrite {
     #[arg(long)]
     pin_block: bool,
 
+    /// The most clones that `spaces` makes of one function
+    #[arg(long, value_name = "N", default_value_t = 10)]
+    max_clones: usize,
+
+    /// How many calls must pass the same spaces to get a clone of their own
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    clone_threshold: usize,
+
+    /// Promise `vectorize` that every pointer parameter is a multiple of BYTES. A launch that
+    /// breaks the promise faults
+    #[arg(long, value_name = "BYTES", default_value_t = 1, hide_default_value = true)]
+    assume_aligned: u32,
+
     /// Show the edit as a unified diff. Without -o, nothing is written
     #[arg(long)]
     diff: bool,
@@ -92,6 +105,10 @@ impl Rewrite {
         let input = Input::open(&self.file)?;
         let mut options =
             self.passes.clone().into_iter().fold(self.kernels.options()?, Options::passes);
+        options = options
+            .max_clones(self.max_clones)
+            .clone_threshold(self.clone_threshold)
+            .assume_aligned(self.assume_aligned);
         if self.pin_block {
             options = options.pin_block(true);
         }

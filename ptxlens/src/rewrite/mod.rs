@@ -16,6 +16,9 @@ use crate::{Error, Options};
 pub(crate) struct Settings {
     passes: Option<Vec<Pass>>,
     pin_block: bool,
+    max_clones: Option<usize>,
+    clone_threshold: Option<usize>,
+    pointer_alignment: Option<u32>,
 }
 
 impl Options {
@@ -29,6 +32,25 @@ impl Options {
     /// The kernels that change get `.reqntid`, so that a launch with any other shape fails.
     pub fn pin_block(mut self, pin: bool) -> Self {
         self.rewrite.pin_block = pin;
+        self
+    }
+
+    /// The most clones that [`Pass::Spaces`] makes of one function; 10 by default.
+    pub fn max_clones(mut self, clones: usize) -> Self {
+        self.rewrite.max_clones = Some(clones);
+        self
+    }
+
+    /// How many calls must pass the same spaces to get a clone of their own; 1 by default.
+    pub fn clone_threshold(mut self, calls: usize) -> Self {
+        self.rewrite.clone_threshold = Some(calls);
+        self
+    }
+
+    /// Promises the `vectorize` pass that every pointer among a kernel's parameters is a multiple
+    /// of `bytes`, a power of two. A launch that breaks the promise faults.
+    pub fn assume_aligned(mut self, bytes: u32) -> Self {
+        self.rewrite.pointer_alignment = Some(bytes);
         self
     }
 }
@@ -78,9 +100,17 @@ pub fn rewrite(ptx: impl AsRef<[u8]>, options: &Options) -> Result<Rewritten, Er
         })
     };
     let wanted = options.rewrite.passes.as_deref().unwrap_or(Pass::DEFAULT);
+    let defaults = passes::Options::default();
+    let pointer_alignment = options.rewrite.pointer_alignment.unwrap_or(defaults.pointer_alignment);
+    if !pointer_alignment.is_power_of_two() {
+        return Err(Error::Option(format!("the alignment {pointer_alignment} is no power of two")));
+    }
     let inner = passes::Options {
         passes: &wanted.iter().map(|pass| pass.inner()).collect::<Vec<_>>(),
         pin_block: options.rewrite.pin_block,
+        max_clones: options.rewrite.max_clones.unwrap_or(defaults.max_clones),
+        clone_threshold: options.rewrite.clone_threshold.unwrap_or(defaults.clone_threshold),
+        pointer_alignment,
         arch: options.arch.map(Arch::nearest),
         select: &select,
     };

@@ -36,6 +36,7 @@ macro_rules! passes {
 }
 
 passes! {
+    Spaces "Gives generic accesses the space that their pointers are in, cloning functions whose callers disagree";
     Pad "Removes bank conflicts by leaving gaps between the rows of a shared array";
     Swizzle "Removes bank conflicts by permuting a shared array, which keeps its size";
     Align "Raises a shared array's alignment where that allows a layout or wider accesses";
@@ -43,7 +44,7 @@ passes! {
 
 impl Pass {
     /// Those that run unless others are asked for.
-    pub const DEFAULT: &[Self] = &[Self::Pad, Self::Swizzle, Self::Align];
+    pub const DEFAULT: &[Self] = &[Self::Spaces, Self::Pad, Self::Swizzle, Self::Align];
 
     pub fn name(self) -> &'static str {
         self.inner().name()

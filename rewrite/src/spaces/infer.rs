@@ -1,0 +1,270 @@
+//! The kind of every value of one function, given the kinds of its arguments.
+//!
+//! A call's results depend on what that call passes, so `row(tile, i)` is shared and `row(in, i)`
+//! global whether or not `row` is cloned.
+
+use index_vec::{IndexVec, index_vec};
+use ptx_parser::{
+    Base, FuncId, FunctionKind, Inst, InstId, Op, Operand, Parameter, Reg, Space, VarId,
+};
+use rustc_hash::FxHashMap;
+use simt::Program;
+use ssa::{Context, ParamFlow, Piece, ValueId};
+
+use super::frame::{self, Cell};
+use super::kind::Kind;
+use super::passed::{POINTER_BYTES, Passed, whole};
+use super::{is_replaceable, transfer};
+use crate::{Reason, functions};
+
+/// Results are followed through this many nested calls, which bounds the native stack.
+const DEEPEST: usize = 32;
+/// A function's results are worked out for this many different arguments.
+const MOST_CONTEXTS: usize = 256;
+
+/// Solves functions, and remembers what they return.
+pub struct Solver<'s> {
+    program: &'s Program<'s>,
+    results: FxHashMap<FuncId, FxHashMap<Passed, Passed>>,
+    open: Vec<FuncId>,
+}
+
+pub struct Solution<'c> {
+    pub context: &'c Context<'c>,
+    kinds: IndexVec<ValueId, Kind>,
+    frame: FxHashMap<InstId, Cell>,
+    /// All that is ever stored in each aligned eight bytes of the frame.
+    cells: FxHashMap<Cell, Kind>,
+}
+
+impl<'s> Solver<'s> {
+    pub fn new(program: &'s Program<'s>) -> Self {
+        Self { program, results: FxHashMap::default(), open: Vec::new() }
+    }
+
+    pub fn solve<'c>(&mut self, context: &'c Context<'c>, arguments: &Passed) -> Solution<'c> {
+        let ssa = context.ssa();
+        let mut solution = Solution {
+            context,
+            kinds: index_vec![Kind::Undefined; ssa.value_count()],
+            frame: frame::private_accesses(context),
+            cells: FxHashMap::default(),
+        };
+        let given = register_pieces(&context.body.parameters);
+        for (&value, (reg, piece)) in ssa.parameters().iter().zip(given) {
+            let kind = piece.and_then(|piece| arguments.get(piece));
+            let kind = kind.unwrap_or(Kind::unknown(Reason::PointerArgument, None));
+            solution.kinds[value] = if solution.is_wide(reg) { kind } else { Kind::Number };
+        }
+        loop {
+            let mut has_stored = false;
+            context.sweep(|block| {
+                let mut changed = false;
+                for phi in ssa.phis(block) {
+                    for &(_, input) in &phi.inputs {
+                        changed |= solution.raise(phi.value, solution.kinds[input]);
+                    }
+                }
+                for inst in context.insts(block) {
+                    has_stored |= inst.op() == Op::St && solution.store(inst);
+                    for &value in ssa.defs(inst) {
+                        let result = self.result(&solution, arguments, inst, ssa[value].reg);
+                        let kept = ssa[value].kept.map(|kept| solution.kinds[kept]);
+                        let kind = kept.map_or(result, |kept| kept.join(result));
+                        changed |= solution.raise(value, kind.blaming(inst.id));
+                    }
+                }
+                changed
+            });
+            if !has_stored {
+                return solution;
+            }
+        }
+    }
+
+    /// What `inst` writes to `reg`.
+    fn result(&mut self, known: &Solution<'_>, given: &Passed, inst: Inst<'_>, reg: Reg) -> Kind {
+        let context = known.context;
+        let is_target = |operand: &Operand| *operand == Operand::Reg(reg);
+        let or_else = |kind: Option<Kind>, reason| kind.unwrap_or(Kind::unknown(reason, None));
+        if !known.is_wide(reg) {
+            return Kind::Number;
+        }
+        if let Some(call) = inst.call() {
+            let piece = call.results.iter().position(is_target).map(whole);
+            let kind = piece.and_then(|piece| self.returned(known, inst, piece));
+            return or_else(kind, Reason::PointerReturned);
+        }
+        if !matches!(inst.op(), Op::Ld | Op::Ldu) {
+            return transfer::result(known, inst);
+        }
+        if inst.spelling().ty().is_some_and(|ty| ty.bytes() < POINTER_BYTES) {
+            return Kind::Number;
+        }
+        if inst.spelling().space() != Some(Space::Param) {
+            let position = inst.elements(0).iter().position(is_target);
+            let kind = position.and_then(|position| known.load(inst, position));
+            return or_else(kind, Reason::PointerLoaded);
+        }
+        let piece = |index| Some(ParamFlow::pieces(inst, index).find(|(_, to)| is_target(to))?.0);
+        if let Some((call, index)) = context.param_flow().result_load(inst.id) {
+            let kind =
+                piece(index).and_then(|piece| self.returned(known, context.inst(call), piece));
+            return or_else(kind, Reason::PointerReturned);
+        }
+        let index = context.param_flow().input_load(inst);
+        if context.function().kind == FunctionKind::Kernel {
+            // The host has no address in a window to pass. Only a kernel's own parameters can be
+            // reached through a register.
+            let is_input = index.is_some() || inst.operand(1).variable().is_none();
+            return or_else(is_input.then_some(Kind::Global), Reason::PointerReturned);
+        }
+        or_else(index.and_then(piece).and_then(|piece| given.get(piece)), Reason::PointerArgument)
+    }
+
+    fn returned(&mut self, caller: &Solution<'_>, call: Inst<'_>, piece: Piece) -> Option<Kind> {
+        let callee = callee(self.program, call).filter(|_| call.guard().is_none())?;
+        let (id, arguments) = (callee.id(), caller.arguments(call));
+        let known = self.results.entry(id).or_default();
+        if let Some(results) = known.get(&arguments) {
+            return results.get(piece);
+        }
+        if known.len() >= MOST_CONTEXTS
+            || self.open.len() >= DEEPEST
+            || self.open.contains(&id)
+            || is_replaceable(callee.function())
+        {
+            return None;
+        }
+        self.open.push(id);
+        let results = self.solve(callee, &arguments).results();
+        self.open.pop();
+        self.results.entry(id).or_default().entry(arguments).or_insert(results).get(piece)
+    }
+}
+
+/// The function that `inst` calls by name, if its body is here.
+pub fn callee<'p>(program: &'p Program<'p>, inst: Inst<'_>) -> Option<&'p Context<'p>> {
+    match inst.call()?.target {
+        Operand::Function(id) => program.device_function(id),
+        _ => None,
+    }
+}
+
+/// Each register of the `.reg` parameters, with its piece unless it is part of a vector.
+pub fn register_pieces(list: &[Parameter]) -> impl Iterator<Item = (Reg, Option<Piece>)> + '_ {
+    list.iter().enumerate().flat_map(|(index, parameter)| {
+        let registers = match parameter {
+            Parameter::Registers(registers) => &registers[..],
+            Parameter::Variable(_) => &[],
+        };
+        registers.iter().map(move |&reg| (reg, (registers.len() == 1).then(|| whole(index))))
+    })
+}
+
+impl Solution<'_> {
+    fn is_wide(&self, reg: Reg) -> bool {
+        self.context.body.registers[reg].ty.bytes() >= POINTER_BYTES
+    }
+
+    fn raise(&mut self, value: ValueId, kind: Kind) -> bool {
+        let new = self.kinds[value].join(kind);
+        std::mem::replace(&mut self.kinds[value], new) != new
+    }
+
+    /// Of a scalar operand, or of the address that a generic access takes.
+    pub fn of(&self, inst: Inst<'_>, operand: Operand) -> Kind {
+        let space = |id: VarId| self.context.variable(id).space;
+        match operand {
+            Operand::Reg(reg) | Operand::Address(Base::Reg(reg), _) => {
+                self.kinds[self.context.ssa().read(inst, reg)]
+            }
+            Operand::Address(Base::Variable(id), _) | Operand::Element { array: id, .. } => {
+                Kind::pointer_to(space(id))
+            }
+            Operand::Variable(id, _) if space(id) == Space::Global => Kind::Global,
+            Operand::Int(0) => Kind::Zero,
+            Operand::List(_) => Kind::unknown(Reason::PointerComputed, None),
+            _ => Kind::Number,
+        }
+    }
+
+    /// Returns whether a cell changed.
+    fn store(&mut self, inst: Inst<'_>) -> bool {
+        let Some(&start) = self.frame.get(&inst.id) else { return false };
+        let (bytes, size) = (inst.spelling().ty().map_or(0, |ty| ty.bytes()), i64::from(POINTER_BYTES));
+        let mut changed = false;
+        for (&operand, position) in inst.elements(1).iter().zip(0..) {
+            let first = start.offset.saturating_add(position * i64::from(bytes));
+            let kind = match bytes == POINTER_BYTES && first % size == 0 {
+                true => self.of(inst, operand),
+                false => Kind::unknown(Reason::PointerLoaded, None),
+            };
+            for byte in [first, first.saturating_add(i64::from(bytes) - 1)] {
+                let cell = Cell { offset: byte & -size, ..start };
+                let old = self.cells.entry(cell).or_insert(Kind::Undefined);
+                changed |= std::mem::replace(old, old.join(kind)) != *old;
+            }
+        }
+        changed
+    }
+
+    fn load(&self, inst: Inst<'_>, position: usize) -> Option<Kind> {
+        let (start, size) = (self.frame.get(&inst.id)?, i64::from(POINTER_BYTES));
+        let offset = start.offset.checked_add(position as i64 * size)?;
+        let is_whole = offset % size == 0 && inst.spelling().ty()?.bytes() == POINTER_BYTES;
+        let stored = self.cells.get(&Cell { offset, ..*start });
+        is_whole.then(|| stored.copied().unwrap_or(Kind::Undefined))
+    }
+
+    /// What a call passes.
+    pub fn arguments(&self, inst: Inst<'_>) -> Passed {
+        let context = self.context;
+        let Some(call) = inst.call().filter(|_| !functions::has_unknown(&context.body)) else {
+            return Passed::default();
+        };
+        let direct = call.arguments.iter().enumerate().filter(|(_, operand)| match **operand {
+            Operand::Reg(reg) => self.is_wide(reg),
+            operand => operand.as_int().is_some(),
+        });
+        let mut passed: Passed =
+            direct.map(|(index, &operand)| (whole(index), self.of(inst, operand))).collect();
+        for &(store, index) in context.param_flow().argument_stores(inst.id) {
+            let store = context.inst(store);
+            for (piece, operand) in ParamFlow::pieces(store, index) {
+                passed.overwrite(piece, store.guard().is_none().then(|| self.of(store, operand)));
+            }
+        }
+        passed
+    }
+
+    /// What the function returns, by whichever path.
+    fn results(&self) -> Passed {
+        let (context, ssa) = (self.context, self.context.ssa());
+        let stores = context.param_flow().result_stores();
+        let Some(stores) = stores.filter(|_| !functions::has_unknown(&context.body)) else {
+            return Passed::default();
+        };
+        let mut stored = std::collections::BTreeMap::new();
+        let mut record = |piece, kind: Kind| {
+            stored.entry(piece).and_modify(|old: &mut Kind| *old = old.join(kind)).or_insert(kind);
+        };
+        for &(store, index) in stores {
+            let store = context.inst(store);
+            ParamFlow::pieces(store, index)
+                .for_each(|(piece, from)| record(piece, self.of(store, from)));
+        }
+        for (reg, piece) in register_pieces(&context.body.results) {
+            let values = self.kinds.iter_enumerated().filter(|&(value, _)| ssa[value].reg == reg);
+            values.for_each(|(_, &kind)| piece.into_iter().for_each(|piece| record(piece, kind)));
+        }
+        let is_pointer = |piece: &Piece| {
+            piece.bytes == POINTER_BYTES && piece.offset % i64::from(POINTER_BYTES) == 0
+        };
+        let (pointers, others): (Vec<_>, Vec<_>) =
+            stored.into_iter().partition(|(piece, _)| is_pointer(piece));
+        let mut results: Passed = pointers.into_iter().collect();
+        others.into_iter().for_each(|(piece, _)| results.overwrite(piece, None));
+        results
+    }
+}

@@ -1,0 +1,87 @@
+//! Which arguments decide the space of some access, in a function or under it. Callers that differ
+//! only in other arguments need no clone.
+
+use std::collections::BTreeSet;
+
+use index_vec::{IndexVec, index_vec};
+use ptx_parser::{FuncId, Op};
+use simt::Program;
+use ssa::{Context, ParamFlow, Piece};
+
+use super::access::has_generic;
+use super::infer::{Solution, Solver, callee, register_pieces};
+use super::kind::Kind;
+use super::passed::{POINTER_BYTES, Passed};
+use crate::Reason;
+
+/// Each piece costs one solution of its function, so no more than these are tried.
+const MOST_PIECES: usize = 32;
+/// An argument can come to matter through a recursive call, and then through another.
+const MOST_ROUNDS: usize = 4;
+
+pub struct Relevance<'p> {
+    program: &'p Program<'p>,
+    pub pieces: IndexVec<FuncId, Vec<Piece>>,
+}
+
+impl<'p> Relevance<'p> {
+    pub fn new(program: &'p Program<'p>, solver: &mut Solver<'_>) -> Self {
+        let pieces = index_vec![Vec::new(); program.module.functions.len()];
+        let mut relevance = Self { program, pieces };
+        let order = program.calls.bottom_up();
+        let has_recursion = order.iter().any(|&id| program.calls.is_recursive(id));
+        for _ in 0..if has_recursion { MOST_ROUNDS } else { 1 } {
+            for context in order.iter().filter_map(|&id| program.device_function(id)) {
+                relevance.pieces[context.id()] = relevance.probe(context, solver);
+            }
+        }
+        relevance
+    }
+
+    /// A piece matters if some use is in doubt because of it alone. That shows when the others are
+    /// undefined, since any other doubt outranks that about an argument.
+    fn probe(&self, context: &Context<'_>, solver: &mut Solver<'_>) -> Vec<Piece> {
+        let mut callees = self.program.calls.callees(context.id());
+        if !has_generic(&context.body) && callees.all(|id| self.pieces[id].is_empty()) {
+            return Vec::new();
+        }
+        let inputs = inputs(context);
+        let matters = |&probed: &Piece| {
+            let others = inputs.iter().filter(|&&piece| piece != probed);
+            let arguments: Passed = others.map(|&piece| (piece, Kind::Undefined)).collect();
+            self.uses(&solver.solve(context, &arguments)).contains(&Some(Reason::PointerArgument))
+        };
+        inputs.iter().copied().take(MOST_PIECES).filter(matters).collect()
+    }
+
+    /// How many accesses, and arguments that matter to a callee, have a known space.
+    pub fn known_uses(&self, solution: &Solution<'_>) -> usize {
+        self.uses(solution).iter().filter(|doubt| doubt.is_none()).count()
+    }
+
+    /// For each use of a pointer, why its space is not known.
+    fn uses(&self, solution: &Solution<'_>) -> Vec<Option<Reason>> {
+        let accesses = solution.generic_accesses();
+        let mut uses: Vec<_> = accesses.map(|(_, space)| Some(space.err()?.reason)).collect();
+        for inst in solution.context.reachable_insts() {
+            let Some(callee) = callee(self.program, inst) else { continue };
+            let passed = solution.arguments(inst);
+            uses.extend(self.pieces[callee.id()].iter().map(|&piece| match passed.get(piece) {
+                Some(Kind::Unknown(doubt)) => Some(doubt.reason),
+                kind => kind.and_then(Kind::space).is_none().then_some(Reason::NotAPointer),
+            }));
+        }
+        uses
+    }
+}
+
+/// The pieces of its arguments that the function may read as pointers.
+fn inputs(context: &Context<'_>) -> BTreeSet<Piece> {
+    let loads = context.reachable_insts().filter(|inst| inst.op() == Op::Ld);
+    let loaded = loads
+        .filter_map(|inst| Some(ParamFlow::pieces(inst, context.param_flow().input_load(inst)?)))
+        .flatten()
+        .map(|(piece, _)| piece);
+    let in_registers = register_pieces(&context.body.parameters).filter_map(|(_, piece)| piece);
+    loaded.chain(in_registers).filter(|piece| piece.bytes == POINTER_BYTES).collect()
+}
