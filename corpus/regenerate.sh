@@ -51,6 +51,8 @@ cd "$stage"
 for name in transpose32 softmax gemm_register; do variant "$name" lineinfo -lineinfo; done
 for name in transpose32 generic_helper; do variant "$name" debug -G; done
 for name in module_array call_indirect; do variant "$name" rdc -rdc=true; done
+nvcc -ptx -arch=sm_80 -G variants/src/accessors.cu -o variants/accessors.debug.ptx
+relative_paths variants/accessors.debug.ptx
 
 if [ -n "${CLANG:-}" ]; then
   for level in O0 O2; do

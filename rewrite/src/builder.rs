@@ -17,6 +17,11 @@ pub fn is_marked(body: &Body<'_>, tag: &str) -> bool {
     body.registers.iter().any(|register| is_ours(register.stem()))
 }
 
+/// Whether a register's name is one that some [`Builder`] made.
+pub fn is_ours(name: &str) -> bool {
+    name.starts_with(PREFIX)
+}
+
 /// Collects the edits to one function. Its registers are declared in the outermost scope, so they
 /// can be named anywhere.
 pub struct Builder<'c> {

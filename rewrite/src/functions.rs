@@ -1,10 +1,42 @@
 //! What the passes that edit instructions have in common.
 
-use ptx_parser::{Body, Inst, Op};
+use ptx_parser::{Body, FuncId, Inst, Module, Op, ParseError, Span};
 use ssa::Context;
 
-use crate::pipeline::Output;
-use crate::{Change, Pass, Place, Reason, Refusal};
+use crate::pipeline::{Input, Output};
+use crate::{Change, Hints, Pass, Place, Reason, Refusal, parallel, words};
+
+/// Runs a pass that looks at one function at a time over those that are selected.
+pub fn each(
+    input: &Input<'_>,
+    pass: Pass,
+    rewrite: impl Fn(&Context<'_>, &Hints) -> Output + Sync + Send,
+) -> Result<Output, ParseError> {
+    let visit = |&id: &FuncId| {
+        let mut output = Output::default();
+        let Some(hints) = (input.options.select)(&input.module.functions[id]) else {
+            return Ok(output);
+        };
+        let context = Context::parse(input.module, id)?;
+        match first_unknown(&context.body) {
+            Some(unknown) => output.refuse(pass, Reason::UnknownInstruction, &context, unknown),
+            None => output = rewrite(&context, &hints),
+        }
+        Ok(output)
+    };
+    let mut output = Output::default();
+    for result in parallel::map(&input.module.definitions(), visit) {
+        output.append(result?);
+    }
+    Ok(output)
+}
+
+/// Whether `.target` says `debug`. The debug sections then name registers and variables.
+pub fn is_debug_build(module: &Module<'_>) -> bool {
+    let all = words::of(module.text, Span { start: 0, end: module.text.len() as u32 });
+    let options = all.map(|word| word.text).skip_while(|&word| word != b".target").skip(1);
+    options.take_while(|word| !word.starts_with(b".")).any(|word| word == b"debug")
+}
 
 pub fn has_unknown(body: &Body<'_>) -> bool {
     body.has_op(|op| op == Op::Unknown)

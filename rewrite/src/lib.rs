@@ -8,7 +8,9 @@
 //! a row of `pipeline::STAGES`, and its [`Reason`]s. A pass must leave the names of `builder`'s
 //! registers alone, since they are how an earlier run is recognised.
 
+mod broadcast;
 mod builder;
+mod dce;
 mod edit;
 mod functions;
 mod layout;
@@ -16,10 +18,13 @@ mod options;
 mod parallel;
 mod pipeline;
 mod reason;
+mod rename;
 mod report;
 mod spaces;
+mod vectorize;
 mod words;
 
+pub use dce::{DeadCode, Fate};
 pub use layout::{ArrayChange, ArrayReport, KernelEffect, Layout};
 pub use options::{Hints, Options, Pass};
 pub use pipeline::{Error, rewrite};

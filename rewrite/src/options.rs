@@ -10,13 +10,28 @@ use ptx_parser::Function;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Pass {
     Spaces,
+    VersionStrides,
     Pad,
     Swizzle,
     Align,
+    Vectorize,
+    Broadcast,
+    Dce,
+    Rename,
 }
 
 impl Pass {
-    pub const ALL: &[Self] = &[Self::Spaces, Self::Pad, Self::Swizzle, Self::Align];
+    pub const ALL: &[Self] = &[
+        Self::Spaces,
+        Self::VersionStrides,
+        Self::Pad,
+        Self::Swizzle,
+        Self::Align,
+        Self::Vectorize,
+        Self::Broadcast,
+        Self::Dce,
+        Self::Rename,
+    ];
     pub const DEFAULT: &[Self] = &[Self::Spaces, Self::Pad, Self::Swizzle, Self::Align];
 
     pub fn name(self) -> &'static str {
@@ -25,6 +40,11 @@ impl Pass {
             Self::Pad => "pad",
             Self::Swizzle => "swizzle",
             Self::Align => "align",
+            Self::VersionStrides => "version-strides",
+            Self::Vectorize => "vectorize",
+            Self::Broadcast => "broadcast",
+            Self::Dce => "dce",
+            Self::Rename => "rename",
         }
     }
 }

@@ -5,7 +5,9 @@ use ptx_parser::{Module, ParseError};
 use simt::Program;
 
 use crate::edit::{Edits, Origins};
-use crate::{Options, Pass, Report, Rewritten, layout, parallel, spaces};
+use crate::{
+    Options, Pass, Report, Rewritten, broadcast, dce, layout, parallel, rename, spaces, vectorize,
+};
 
 /// What a pass reads.
 pub struct Input<'m> {
@@ -35,11 +37,18 @@ struct Stage {
     run: fn(&Input<'_>) -> Result<Output, ParseError>,
 }
 
-/// `pad`, `swizzle` and `align` compete for the same arrays, so they choose together.
+/// `pad`, `swizzle` and `align` compete for the same arrays, so they choose together. `dce` runs
+/// twice: dead code can stand in the way of the other passes, and they leave some behind.
 const STAGES: &[Stage] = &[
+    Stage { passes: &[Pass::Dce], run: dce::run },
     Stage { passes: &[Pass::Spaces], run: spaces::clones::run },
     Stage { passes: &[Pass::Spaces], run: spaces::convert::run },
+    Stage { passes: &[Pass::VersionStrides], run: layout::strides::run },
     Stage { passes: &[Pass::Pad, Pass::Swizzle, Pass::Align], run: layout::run },
+    Stage { passes: &[Pass::Vectorize], run: vectorize::run },
+    Stage { passes: &[Pass::Broadcast], run: broadcast::run },
+    Stage { passes: &[Pass::Dce], run: dce::run },
+    Stage { passes: &[Pass::Rename], run: rename::run },
 ];
 
 #[derive(Debug, thiserror::Error)]
@@ -87,6 +96,11 @@ pub fn rewrite(source: &[u8], options: &Options<'_>) -> Result<Rewritten, Error>
     if let Some(text) = &text {
         check(text).map_err(|error| blame(last_change, error))?;
     }
+    // A pass that runs twice meets the same obstacles again.
+    let mut seen = std::collections::BTreeSet::new();
+    report
+        .refusals
+        .retain(|(pass, refusal)| seen.insert((*pass, refusal.reason, refusal.place.offset)));
     number_lines(source, &mut report);
     Ok(Rewritten { text, report })
 }

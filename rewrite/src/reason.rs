@@ -59,4 +59,15 @@ reasons! {
     OwnsMemory "owns-memory" "a clone would get its own copy of the function's static variables";
     FewCalls "few-calls" "too few calls pass these spaces to justify a clone (--clone-threshold)";
     CloneLimit "clone-limit" "the function has as many clones as it may (--max-clones)";
+
+    NotPrivate "not-private" "only `.shared` accesses of one kernel's own body, to one array, can take a run-time layout";
+    PartialLine "partial-line" "the array's size is no multiple of 128 bytes, so a swizzle would leave it";
+    StrideUnknown "stride-unknown" "the lanes' addresses depend on more than one parameter's value";
+    AlignmentUnknown "alignment-unknown" "it has neighbours, but its alignment is not proved (for a pointer parameter, see --assume-aligned)";
+    MayAlias "may-alias" "it stands between neighbouring accesses, and may touch or order their bytes";
+    NoShuffle "no-shuffle" "`shfl.sync` needs PTX 6.0 and sm_30";
+    BlockUnknown "block-unknown" "a launch may have a partial warp, unless the kernel has `.reqntid` or --pin-block is given";
+    LanesAbsent "lanes-absent" "some lanes of a warp may not reach a uniform load";
+    DebugInformation "debug-information" "the module's debug sections name its registers";
+    OddSpelling "odd-spelling" "a register is not spelt as it is declared";
 }

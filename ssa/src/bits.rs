@@ -87,6 +87,16 @@ impl KnownBits {
         max_extents: [u32; 3],
         address_of: &dyn Fn(VarId) -> Bits,
     ) -> Self {
+        Self::with_loads(context, max_extents, address_of, &|_| None)
+    }
+
+    /// `loaded` may also say what to assume of the result of a load.
+    pub fn with_loads(
+        context: &Context<'_>,
+        max_extents: [u32; 3],
+        address_of: &dyn Fn(VarId) -> Bits,
+        loaded: &dyn Fn(Inst<'_>) -> Option<Bits>,
+    ) -> Self {
         let (ssa, loops) = (context.ssa(), &context.flow().loops);
         let mut bits = Self { values: index_vec![None; ssa.value_count()], max_extents };
         ssa.parameters().iter().for_each(|&value| bits.values[value] = Some(Bits::ANY));
@@ -104,7 +114,11 @@ impl KnownBits {
                 changed |= std::mem::replace(&mut bits.values[phi.value], new) != new;
             }
             for inst in context.insts(block) {
-                let result = bits.result(context, inst, address_of).unwrap_or(Bits::ANY);
+                let result = match inst.op() {
+                    Op::Ld => loaded(inst),
+                    _ => bits.result(context, inst, address_of),
+                }
+                .unwrap_or(Bits::ANY);
                 for &value in ssa.defs(inst) {
                     // The carry flag is written too, but is not the result.
                     let is_result = inst.operand(0).as_reg() == Some(ssa[value].reg);

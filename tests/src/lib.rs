@@ -4,9 +4,12 @@ pub mod claims;
 pub mod corpus;
 pub mod generator;
 pub mod mutants;
+pub mod pointers;
 pub mod rewriting;
+pub mod scribbles;
 pub mod tangle;
 pub mod tiles;
+pub mod toolkit;
 
 use emulator::Program;
 use ptx_parser::{FuncId, FunctionKind, Module};

@@ -13,15 +13,20 @@ pub struct Setup {
     pub passes: Vec<Pass>,
     pub block: Option<BlockShape>,
     pub pin_block: bool,
+    pub pointer_alignment: u32,
 }
 
 impl Default for Setup {
     fn default() -> Self {
-        Self { passes: Pass::DEFAULT.into(), block: None, pin_block: false }
+        Self { passes: Pass::DEFAULT.into(), block: None, pin_block: false, pointer_alignment: 1 }
     }
 }
 
 impl Setup {
+    pub fn only(pass: Pass) -> Self {
+        Self { passes: vec![pass], ..Self::default() }
+    }
+
     pub fn for_block(block: BlockShape) -> Self {
         Self { block: Some(block), ..Self::default() }
     }
@@ -51,6 +56,7 @@ impl Setup {
         let options = Options {
             passes: &self.passes,
             pin_block: self.pin_block,
+            pointer_alignment: self.pointer_alignment,
             select: &|_| Some(Hints { block: self.block, ..Hints::default() }),
             ..Options::default()
         };

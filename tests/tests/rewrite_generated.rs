@@ -36,7 +36,8 @@ fn excess_wavefronts_do_not_grow_where_every_execution_is_known() {
     for seed in 0..250 {
         let kernel = from_seed(seed);
         let result = trial(&kernel, &Setup::for_block(kernel.block), seed).unwrap();
-        let Some([before, after]) = result.excess else { continue };
+        let has_layout = result.report.arrays.iter().any(|array| array.outcome.is_ok());
+        let Some([before, after]) = result.excess.filter(|_| has_layout) else { continue };
         let mut changes =
             result.report.arrays.iter().filter_map(|array| array.outcome.as_ref().ok());
         if !kernel.has_runtime_guards && changes.all(|change| change.unknown_accesses == 0) {

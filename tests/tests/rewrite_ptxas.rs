@@ -1,33 +1,9 @@
 //! What ptxas makes of rewritten code.
 
-use std::process::Command;
-
 use ptxlens_tests::corpus::{self, Case, cases};
 use ptxlens_tests::rewriting::Setup;
+use ptxlens_tests::toolkit::{assemble, machine_code};
 use ptxlens_tests::{generator, tiles};
-use tempfile::TempDir;
-
-fn run(folder: &TempDir, tool: &str, arguments: &str) -> String {
-    let output = Command::new(tool).args(arguments.split(' ')).current_dir(folder).output();
-    let output = output.unwrap_or_else(|error| panic!("{tool} must be on PATH: {error}"));
-    let (errors, ptx) = (String::from_utf8_lossy(&output.stderr), folder.path().join("k.ptx"));
-    assert!(output.status.success(), "{errors}\n{}", std::fs::read_to_string(ptx).unwrap());
-    String::from_utf8(output.stdout).unwrap()
-}
-
-fn assemble(ptx: &str, options: &str) -> TempDir {
-    let folder = TempDir::new().unwrap();
-    std::fs::write(folder.path().join("k.ptx"), ptx).unwrap();
-    run(&folder, "ptxas", &format!("{options} k.ptx -o k.cubin"));
-    folder
-}
-
-/// Without the padding at the end.
-fn machine_instructions(ptx: &str, sm: u32) -> usize {
-    let is_instruction = |line: &&str| line.trim_start().starts_with("/*") && !line.contains("NOP");
-    let folder = assemble(ptx, &format!("-arch=sm_{sm}"));
-    run(&folder, "nvdisasm", "-c k.cubin").lines().filter(is_instruction).count()
-}
 
 #[test]
 #[ignore = "needs ptxas"]
@@ -67,7 +43,7 @@ fn a_rewrite_takes_about_as_many_machine_instructions_as_padding_the_source() {
         let [any_block, pinned] = [Setup::for_block(case.block), Setup::pinned(case.block)]
             .map(|setup| setup.rewrite(&ptx).0);
         let [original, padded, any_block, pinned] =
-            [ptx, twin.ptx(sm), any_block, pinned].map(|ptx| machine_instructions(&ptx, sm));
+            [ptx, twin.ptx(sm), any_block, pinned].map(|ptx| machine_code(&ptx, sm).len());
         let [any_ratio, pinned_ratio] =
             [any_block, pinned].map(|count| count as f64 / padded as f64);
         println!(

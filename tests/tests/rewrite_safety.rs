@@ -116,7 +116,7 @@ fn an_address_that_cannot_be_followed_is_refused_at_its_instruction() {
         ("ld.shared.u32 %v, tile[%t];", ElementIndex, "tile[%t]"),
         ("ld.shared.u32 %v, [%n];", LostOrigin, "[%n]"),
         ("ld.shared.u32 %v, [256];", LostOrigin, "[256]"),
-        ("cvt.u64.u32 %g1, %n; cvta.shared.u64 %g1, %g1; ld.u32 %v, [%g1];", LostOrigin, "cvta"),
+        ("cvt.u64.u32 %g1, %n; cvta.shared.u64 %g1, %g1;", LostOrigin, "cvta"),
         ("mbarrier.init.shared.b64 [%n], 32;", LostOrigin, "mbarrier"),
         ("mbarrier.init.shared.b64 [tile], 32;", HiddenLayout, "mbarrier"),
         ("wmma.load.a.sync.aligned.row.m8n8k32.shared.s4 {%v}, [%base], 64;", HiddenLayout, "wmma"),

@@ -37,9 +37,14 @@ macro_rules! passes {
 
 passes! {
     Spaces "Gives generic accesses the space that their pointers are in, cloning functions whose callers disagree";
+    VersionStrides "Swizzles a shared array whose stride is a parameter, choosing the layout at run time";
     Pad "Removes bank conflicts by leaving gaps between the rows of a shared array";
     Swizzle "Removes bank conflicts by permuting a shared array, which keeps its size";
     Align "Raises a shared array's alignment where that allows a layout or wider accesses";
+    Vectorize "Merges adjacent global or shared accesses whose alignment is proved or promised";
+    Broadcast "For experiments only: makes a uniform shared load one lane's load and a shuffle. The hardware already broadcasts, so this is slower";
+    Dce "Removes dead code and unused shared arrays. A clean-up: ptxas does the same";
+    Rename "Splits reused registers and compacts their declarations. A clean-up: ptxas allocates registers itself";
 }
 
 impl Pass {

@@ -12,38 +12,58 @@ freely. If the space is not known at all, ptxlens cannot tell the access's cost 
     __device__ __noinline__ float sum(const float* row);   // called with a shared array
 
 Inline the function, or let `ptxlens rewrite` specialise it. `__builtin_assume(__isShared(row))` tells
-the compiler the same.
+the compiler the same. The finding says whether the `spaces` pass can give the access its space, and
+if not, which instruction hides it.
 
 ## Severity
 
 Always a note.
 ";
 
+use std::collections::BTreeSet;
+
+use ptx_parser::{InstId, Space};
+use rewrite::{Doubt, Reason};
+
 use super::draft::Groups;
 use super::{Rule, Subject};
 use crate::report::{Finding, Severity};
+use simt::AccessKey;
 
 pub fn check(subject: &Subject<'_, '_>) -> Vec<Finding> {
     let function = subject.function;
     let mut groups = Groups::new();
-    for (key, facts) in &function.facts.accesses {
-        let inst = function.context.inst(key.inst);
-        let is_matrix = matches!(inst.op(), ptx_parser::Op::Ldmatrix | ptx_parser::Op::Stmatrix);
-        if facts.access.space.is_none() && facts.wrong_space.is_none() && !is_matrix {
-            groups.add(key.space, inst, facts.costs.totals.executions, (key.space, facts));
+    for (id, outcome) in rewrite::generic_accesses(&function.analysis.program, function.context) {
+        let first_key = |inst: InstId| AccessKey { inst, operand: 0, space: None };
+        let seen = function.facts.accesses.range(first_key(id)..first_key(id + 1));
+        let spaces: BTreeSet<_> = seen.clone().map(|(key, _)| key.space).collect();
+        if !spaces.is_empty() && seen.clone().all(|(_, facts)| facts.wrong_space.is_none()) {
+            let cost = seen.map(|(_, facts)| facts.costs.totals.executions).sum();
+            let key = (outcome.map_err(|doubt| doubt.reason), spaces.clone());
+            groups.add(key, function.context.inst(id), cost, (outcome, spaces));
         }
     }
     groups.findings(|group| {
-        let finding = |message| subject.finding(Rule::GenericAccess, Severity::Note, group.inst, message);
-        match group.detail {
-            (Some(space), _) => finding(format!("a generic address is used for {} memory", space.name()))
-                .help("`ptxlens rewrite` gives the access its space where it can prove it"),
-            (None, facts) => {
-                let origin = function.culprit(group.inst, facts).map(|culprit| {
-                    format!("the pointer depends on {} (line {})", culprit.description(), culprit.inst.line())
-                });
-                finding("the space of a generic address is unknown, and so is its cost".to_owned())
-                    .label(origin.unwrap_or_default())
+        let (outcome, seen) = &group.detail;
+        let known: Option<Vec<_>> = match outcome {
+            Ok(space) => Some(vec![space.name()]),
+            Err(_) => seen.iter().map(|space| space.map(Space::name)).collect(),
+        };
+        let message = match &known {
+            Some(names) => format!("a generic address is used for {} memory", names.join(" and ")),
+            None => "the space of a generic address is unknown, and so is its cost".to_owned(),
+        };
+        let finding = subject.finding(Rule::GenericAccess, Severity::Note, group.inst, message);
+        match *outcome {
+            Ok(_) => finding.help("`ptxlens rewrite` gives the access its space"),
+            Err(Doubt { reason: Reason::PointerArgument, .. }) => finding
+                .label("the pointer is an argument")
+                .help("`ptxlens rewrite` specialises the function for the callers whose spaces it can prove"),
+            Err(Doubt { reason: reason @ Reason::NoSuchForm, .. }) => finding.label(reason.to_string()),
+            Err(Doubt { reason, at }) => {
+                let line = at.map_or(group.inst, |at| function.context.inst(at)).line();
+                finding
+                    .label(format!("{reason} (line {line})"))
                     .help("if you know the space, say so with `__builtin_assume(__isGlobal(p))` or `__isShared`")
             }
         }

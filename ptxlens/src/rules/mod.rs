@@ -67,6 +67,7 @@ rules! {
 
     DivergentBranch divergent_branch "divergent-branch",
     Fp64Promotion fp64_promotion "fp64-promotion",
+    DeadCode dead_code "dead-code",
     UnknownInstruction unknown_instruction "unknown-instruction",
 
     OverBudget over_budget "over-budget",

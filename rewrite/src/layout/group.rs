@@ -70,6 +70,15 @@ pub fn conflicted<'s>(
     input: &Input<'_>,
     surveys: &'s [Survey<'s>],
 ) -> Result<Vec<Group<'s>>, ParseError> {
+    matching(input, surveys, |member| member.wavefronts.excess() > 0.0)
+}
+
+/// The groups that have a `wanted` member.
+pub fn matching<'s>(
+    input: &Input<'_>,
+    surveys: &'s [Survey<'s>],
+    wanted: fn(&Member<'_>) -> bool,
+) -> Result<Vec<Group<'s>>, ParseError> {
     let (members, number_of) = members(surveys);
     let mut sightings = BTreeMap::<Site, Sighting>::new();
     let mut roots_over = FxHashMap::<FuncId, usize>::default();
@@ -98,7 +107,7 @@ pub fn conflicted<'s>(
         index_in_group.push(group.members.len());
         group.members.push(member);
     }
-    groups.retain(|_, group| group.members.iter().any(|member| member.wavefronts.excess() > 0.0));
+    groups.retain(|_, group| group.members.iter().any(wanted));
     for (site, sighting) in sightings {
         let first = *sighting.arrays.first().expect("an access has a target");
         let Some(group) = groups.get_mut(&sets.find(first)) else { continue };

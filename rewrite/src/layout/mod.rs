@@ -41,11 +41,13 @@ mod provenance;
 mod report;
 mod room;
 mod search;
+pub mod strides;
 mod survey;
 mod workload;
 
 use ptx_parser::ParseError;
 
+pub use self::declare::pin;
 pub use self::map::Layout;
 pub use self::report::{ArrayChange, ArrayReport, KernelEffect};
 use crate::pipeline::{Input, Output};

@@ -15,7 +15,7 @@ use super::infer::{Solver, callee};
 use super::is_replaceable;
 use super::kind::Kind;
 use super::passed::Passed;
-use super::relevance::Relevance;
+use super::relevance::{Relevance, may_return_pointer};
 use super::roots::{Roots, callees_have_generic};
 use crate::pipeline::{Input, Output};
 use crate::{Pass, Reason, functions};
@@ -61,10 +61,15 @@ struct Planner<'p> {
 }
 
 pub fn run(input: &Input<'_>) -> Result<Output, ParseError> {
-    if input.module.address_bits != 64 || !callees_have_generic(input) {
+    let may_gain =
+        callees_have_generic(input) || input.program.device_functions().any(may_return_pointer);
+    if input.module.address_bits != 64 || !may_gain {
         return Ok(Output::default());
     }
     let (roots, mut solver) = (Roots::new(input)?, Solver::new(input.program));
+    if roots.top_down.is_empty() {
+        return Ok(Output::default());
+    }
     let names = input.module.functions.iter().map(|function| function.name);
     let mut planner = Planner {
         input,
@@ -89,7 +94,6 @@ pub fn run(input: &Input<'_>) -> Result<Output, ParseError> {
         let context = planner.versions[caller].context;
         output.refuse(Pass::Spaces, reason, context, context.inst(call));
     }
-    output.report.refusals.dedup();
     Ok(output)
 }
 

@@ -192,7 +192,8 @@ impl Solution<'_> {
     /// Returns whether a cell changed.
     fn store(&mut self, inst: Inst<'_>) -> bool {
         let Some(&start) = self.frame.get(&inst.id) else { return false };
-        let (bytes, size) = (inst.spelling().ty().map_or(0, |ty| ty.bytes()), i64::from(POINTER_BYTES));
+        let (bytes, size) =
+            (inst.spelling().ty().map_or(0, |ty| ty.bytes()), i64::from(POINTER_BYTES));
         let mut changed = false;
         for (&operand, position) in inst.elements(1).iter().zip(0..) {
             let first = start.offset.saturating_add(position * i64::from(bytes));
@@ -239,7 +240,7 @@ impl Solution<'_> {
     }
 
     /// What the function returns, by whichever path.
-    fn results(&self) -> Passed {
+    pub fn results(&self) -> Passed {
         let (context, ssa) = (self.context, self.context.ssa());
         let stores = context.param_flow().result_stores();
         let Some(stores) = stores.filter(|_| !functions::has_unknown(&context.body)) else {

@@ -20,7 +20,7 @@ pub enum Kind {
     Zero,
     /// An index or an offset. Used as an address by itself it is left alone.
     Number,
-    /// Plain, and made from a kernel parameter or a global address.
+    /// Plain, and perhaps made from a kernel parameter or a global address.
     Global,
     /// A generic address in the window of `space`, plus a plain value; or, if `nullable`, a number.
     Window {
@@ -101,7 +101,8 @@ impl Kind {
     pub fn minus(self, other: Self) -> Self {
         match (self, other) {
             (Self::Undefined | Self::Unknown(_), _) => self.plus(other),
-            (Self::Window { nullable: false, .. }, _) if self == other => Self::Number,
+            // A global pointer may have been added to either.
+            (Self::Window { nullable: false, .. }, _) if self == other => Self::Global,
             (_, Self::Window { .. }) => Self::unknown(Reason::PointerComputed, None),
             _ => self.plus(other),
         }
@@ -122,7 +123,6 @@ impl Kind {
     pub fn scaled(self) -> Self {
         match self {
             Self::Unknown(doubt) if doubt.reason != Reason::PointerComputed => Self::Number,
-            Self::Global => Self::Number,
             other => other.mangled(),
         }
     }

@@ -22,6 +22,10 @@ impl Passed {
         self.0.get(&piece).copied()
     }
 
+    pub fn kinds(&self) -> impl Iterator<Item = Kind> + '_ {
+        self.0.values().copied()
+    }
+
     /// Forgets whatever shares a byte with `piece`, and then records it if it is a pointer's size.
     pub fn overwrite(&mut self, piece: Piece, kind: Option<Kind>) {
         let at = |distance: i64| Piece {

@@ -1,10 +1,13 @@
 //! Which arguments decide the space of some access, in a function or under it. Callers that differ
 //! only in other arguments need no clone.
+//!
+//! Returning a shared pointer counts as such a use. The callers' accesses get their spaces without
+//! a clone, but the layout passes can follow a result only if it is shared in every call.
 
 use std::collections::BTreeSet;
 
 use index_vec::{IndexVec, index_vec};
-use ptx_parser::{FuncId, Op};
+use ptx_parser::{FuncId, Op, Parameter, Space};
 use simt::Program;
 use ssa::{Context, ParamFlow, Piece};
 
@@ -42,7 +45,10 @@ impl<'p> Relevance<'p> {
     /// undefined, since any other doubt outranks that about an argument.
     fn probe(&self, context: &Context<'_>, solver: &mut Solver<'_>) -> Vec<Piece> {
         let mut callees = self.program.calls.callees(context.id());
-        if !has_generic(&context.body) && callees.all(|id| self.pieces[id].is_empty()) {
+        if !has_generic(&context.body)
+            && !may_return_pointer(context)
+            && callees.all(|id| self.pieces[id].is_empty())
+        {
             return Vec::new();
         }
         let inputs = inputs(context);
@@ -71,8 +77,21 @@ impl<'p> Relevance<'p> {
                 kind => kind.and_then(Kind::space).is_none().then_some(Reason::NotAPointer),
             }));
         }
+        uses.extend(solution.results().kinds().map(|kind| match kind {
+            Kind::Unknown(doubt) => Some(doubt.reason),
+            kind => (kind.space() != Some(Space::Shared)).then_some(Reason::NotAPointer),
+        }));
         uses
     }
+}
+
+pub fn may_return_pointer(context: &Context<'_>) -> bool {
+    context.body.results.iter().any(|result| match result {
+        Parameter::Variable(id) => context.variable(*id).bytes >= Some(POINTER_BYTES.into()),
+        Parameter::Registers(all) => {
+            all.iter().any(|&reg| context.body.registers[reg].ty.bytes() == POINTER_BYTES)
+        }
+    })
 }
 
 /// The pieces of its arguments that the function may read as pointers.

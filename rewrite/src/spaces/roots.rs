@@ -50,7 +50,12 @@ impl<'m> Roots<'m> {
             parallel::map(&module.definitions(), parse).into_iter().collect();
         let (kernels, calls): (Vec<_>, Vec<_>) = parsed?.into_iter().flatten().unzip();
 
-        let devices = program.calls.bottom_up().iter().rev().filter(|_| callers_matter);
+        let devices = program
+            .calls
+            .bottom_up()
+            .iter()
+            .rev()
+            .filter(|_| callers_matter || !kernels.is_empty());
         let top_down: Vec<_> = devices.filter_map(|&id| program.device_function(id)).collect();
         let mut rank = index_vec![usize::MAX; module.functions.len()];
         top_down.iter().enumerate().for_each(|(place, context)| rank[context.id()] = place);

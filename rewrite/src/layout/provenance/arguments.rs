@@ -1,8 +1,8 @@
-//! Addresses that reach a callee through `.param` variables.
+//! Addresses that reach a callee, or come back from it, through `.param` variables.
 
 use ptx_parser::{Inst, InstId, Linkage, Op, Operand, Parameter, Reg, Space, VarId};
 use rustc_hash::{FxHashMap, FxHashSet};
-use ssa::{Context, ParamFlow};
+use ssa::{Context, ParamFlow, Piece};
 
 use super::Tracer;
 use super::origin::Origin;
@@ -10,8 +10,10 @@ use super::origin::Origin;
 pub struct Arguments {
     /// For each function, the calls of it: the caller's index and the instruction.
     calls: Vec<Vec<(usize, InstId)>>,
-    /// The `st.param`s whose value is read by the callee's `ld.param`s and by nothing else.
+    /// The `st.param`s whose value is read by `ld.param`s across the call and by nothing else.
     followed: FxHashSet<(usize, InstId)>,
+    /// The calls whose results are followed, each with its callee.
+    returning: FxHashMap<(usize, InstId), usize>,
 }
 
 /// How the instructions of a function name one `.param` variable.
@@ -42,8 +44,11 @@ fn mentions(context: &Context<'_>) -> FxHashMap<VarId, Mentions> {
 
 impl Arguments {
     pub fn new(functions: &[&Context<'_>]) -> Self {
-        let mut arguments =
-            Self { calls: vec![Vec::new(); functions.len()], followed: FxHashSet::default() };
+        let mut arguments = Self {
+            calls: vec![Vec::new(); functions.len()],
+            followed: FxHashSet::default(),
+            returning: FxHashMap::default(),
+        };
         if functions.len() == 1 && !functions[0].body.has_op(|op| op == Op::Call) {
             return arguments;
         }
@@ -77,7 +82,52 @@ impl Arguments {
                 }
             }
         }
+        // The root's results go to unseen callers, and so may anyone's if a call is indirect.
+        if !functions.iter().any(|context| cfg::Calls::new(&context.body).has_indirect) {
+            arguments.follow_results(functions, &of);
+        }
         arguments
+    }
+
+    /// A function's results are followed if every read of them, in every caller, is known.
+    fn follow_results(
+        &mut self,
+        functions: &[&Context<'_>],
+        of: &dyn Fn(usize, VarId) -> Mentions,
+    ) {
+        let mut loads = FxHashMap::<_, u32>::default();
+        for (caller, context) in functions.iter().enumerate() {
+            let read = context
+                .reachable_insts()
+                .filter_map(|inst| context.param_flow().result_load(inst.id));
+            read.for_each(|(call, index)| *loads.entry((caller, call, index)).or_default() += 1);
+        }
+        for (callee, context) in functions.iter().enumerate().skip(1) {
+            let is_only_stored = |result: &Parameter| matches!(*result, Parameter::Variable(id) if (of(callee, id).loads, of(callee, id).others) == (0, 0));
+            let is_read_in_sight = |&(caller, id): &(usize, InstId)| {
+                let inst = functions[caller].inst(id);
+                let mut results = inst.call().into_iter().flat_map(|call| call.results).zip(0..);
+                inst.guard().is_none()
+                    && results.all(|(result, index)| {
+                        let known = loads.get(&(caller, id, index)).copied().unwrap_or(0);
+                        let counts = result.variable().map(|variable| of(caller, variable));
+                        counts.is_some_and(|counts| (counts.loads, counts.others) == (known, 1))
+                    })
+            };
+            let is_aliased = || {
+                context.module.functions.iter().any(|other| other.alias_of == Some(context.id()))
+            };
+            if let Some(stores) = context.param_flow().result_stores()
+                && !stores.is_empty()
+                && context.function().linkage != Linkage::Weak
+                && context.body.results.iter().all(is_only_stored)
+                && self.calls[callee].iter().all(is_read_in_sight)
+                && !is_aliased()
+            {
+                self.followed.extend(stores.iter().map(|&(store, _)| (callee, store)));
+                self.returning.extend(self.calls[callee].iter().map(|&call| (call, callee)));
+            }
+        }
     }
 
     pub fn has_calls(&self) -> bool {
@@ -90,6 +140,36 @@ impl Arguments {
 }
 
 impl Tracer<'_> {
+    /// If `load` reads the followed result of a call, the origin of what it puts in `reg`.
+    pub(super) fn result(&self, function: usize, load: Inst<'_>, reg: Reg) -> Option<Origin> {
+        if load.op() != Op::Ld || self.arguments.returning.is_empty() {
+            return None;
+        }
+        let (call, index) = self.functions[function].param_flow().result_load(load.id)?;
+        let callee = *self.arguments.returning.get(&(function, call))?;
+        let (wanted, _) =
+            ParamFlow::pieces(load, index).find(|&(_, to)| to == Operand::Reg(reg))?;
+        let stores = self.functions[callee].param_flow().result_stores()?;
+        Some(self.stored(callee, stores, wanted))
+    }
+
+    /// What some `st.param`s of `function` put in one piece.
+    fn stored(&self, function: usize, stores: &[(InstId, u32)], wanted: Piece) -> Origin {
+        let mut origin = None::<Origin>;
+        for &(store, index) in stores {
+            let store = self.functions[function].inst(store);
+            for (piece, operand) in
+                ParamFlow::pieces(store, index).filter(|(piece, _)| piece.overlaps(wanted))
+            {
+                let sent = self.origin(function, store, operand);
+                let is_whole = piece == wanted && piece.bytes >= 4 && store.guard().is_none();
+                let sent = if is_whole { sent } else { sent.spoiled() };
+                origin = Some(origin.unwrap_or_default().join(&sent));
+            }
+        }
+        origin.unwrap_or(Origin::Plain)
+    }
+
     /// If `load` reads a device function's parameter, the origin of what it puts in `reg`.
     pub(super) fn argument(&self, function: usize, load: Inst<'_>, reg: Reg) -> Option<Origin> {
         let calls = &self.arguments.calls[function];
@@ -102,22 +182,8 @@ impl Tracer<'_> {
         // A function that can be called unseen is also a root, where it may be given anything.
         let mut origin = if function == 0 { Origin::Plain } else { Origin::Undefined };
         for &(caller, call) in calls {
-            let context = self.functions[caller];
-            let mut is_set = false;
-            for &(store, index) in context.param_flow().argument_stores(call) {
-                let store = context.inst(store);
-                for (piece, operand) in
-                    ParamFlow::pieces(store, index).filter(|(piece, _)| piece.overlaps(wanted))
-                {
-                    let sent = self.origin(caller, store, operand);
-                    let is_whole = piece == wanted && piece.bytes >= 4 && store.guard().is_none();
-                    origin = origin.join(&if is_whole { sent } else { sent.spoiled() });
-                    is_set = true;
-                }
-            }
-            if !is_set {
-                origin = origin.join(&Origin::Plain);
-            }
+            let stores = self.functions[caller].param_flow().argument_stores(call);
+            origin = origin.join(&self.stored(caller, stores, wanted));
         }
         Some(origin)
     }

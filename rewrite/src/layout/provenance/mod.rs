@@ -1,7 +1,7 @@
 //! Finds every access to each shared array under one root, or the instruction that prevents it.
 //!
 //! An array's address is followed forwards from its name, through SSA values and into the
-//! arguments of calls, to a fixed point. Then every use of a value that may hold an address is
+//! arguments and results of calls, to a fixed point. Then every use of a value that may hold an address is
 //! checked. It must be one that the fixed point models, a comparison, or the address of a plain
 //! access. Any other use is an *obstacle* for the arrays concerned, and its result counts as plain.
 //! So an array without obstacles is reached by the listed accesses alone, provided that accesses
@@ -102,6 +102,7 @@ impl Tracer<'_> {
             for inst in context.insts(block) {
                 for &value in ssa.defs(inst) {
                     let result = self.argument(function, inst, ssa[value].reg);
+                    let result = result.or_else(|| self.result(function, inst, ssa[value].reg));
                     let result = result.or_else(|| self.transfer(function, inst));
                     let kept = &self.origins[function][ssa[value].kept.unwrap_or(Ssa::UNDEFINED)];
                     changed |=

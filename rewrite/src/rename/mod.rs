@@ -1,0 +1,149 @@
+//! `rename`: gives each web of a register a register of its own, and numbers them without gaps.
+//!
+//! A web is a set of writes and reads that are linked by values flowing between them. Writes of
+//! different webs share a name by accident, which orders instructions that have nothing to do with
+//! each other. Webs are the SSA values joined by phis and by guarded writes.
+
+mod declarations;
+
+use index_vec::IndexVec;
+use petgraph::unionfind::UnionFind;
+use ptx_parser::{Dest, Inst, Op, Parameter, ParseError, Reg};
+use rustc_hash::{FxHashMap, FxHashSet};
+use ssa::{Context, Def, Ssa, ValueId};
+
+use self::declarations::{free_ranges, root};
+use crate::builder::{self, Builder};
+use crate::edit::Edits;
+use crate::pipeline::{Input, Output};
+use crate::{Change, Pass, Place, Reason, Refusal, functions, words};
+
+const TAG: &str = "web";
+
+pub fn run(input: &Input<'_>) -> Result<Output, ParseError> {
+    let module = input.module;
+    if functions::is_debug_build(module) {
+        let mut output = Output::default();
+        let first = module.definitions().first().map(|&id| &module.functions[id]);
+        output.report.refusals.extend(first.map(|function| {
+            let place = Place::new(module, Some(function.name), function.name_span);
+            (Pass::Rename, Refusal { reason: Reason::DebugInformation, place })
+        }));
+        return Ok(output);
+    }
+    let variables = module.variables.iter().map(|variable| variable.name);
+    let names = variables.chain(module.functions.iter().map(|function| function.name));
+    let outer = names.map(|name| root(name.as_bytes())).collect();
+    functions::each(input, Pass::Rename, |context, _| rename(context, &outer))
+}
+
+/// Whether the operands that an instruction writes are just its first, and it does not read that.
+fn writes_first_only(inst: Inst<'_>) -> bool {
+    inst.op().dest() == Dest::First && inst.op() != Op::Tcgen05LdRed
+}
+
+fn webs(context: &Context<'_>) -> UnionFind<usize> {
+    let ssa = context.ssa();
+    let mut webs = UnionFind::new(ssa.value_count());
+    let mut join = |a: ValueId, b: ValueId| {
+        if b != Ssa::UNDEFINED {
+            webs.union(a.index(), b.index());
+        }
+    };
+    for value in (1..ssa.value_count()).map(ValueId::new) {
+        ssa[value].kept.into_iter().for_each(|kept| join(value, kept));
+        match ssa[value].def {
+            Def::Phi(id) => ssa[id].inputs.iter().for_each(|&(_, input)| join(value, input)),
+            Def::Inst(id) if !writes_first_only(context.inst(id)) => {
+                join(value, ssa.read(context.inst(id), ssa[value].reg));
+            }
+            _ => {}
+        }
+    }
+    webs
+}
+
+fn rename(context: &Context<'_>, outer: &FxHashSet<&[u8]>) -> Output {
+    let (body, ssa, text) = (&context.body, context.ssa(), context.module.text);
+    let names: IndexVec<Reg, _> = body.registers.iter().map(ToString::to_string).collect();
+    let mut is_fixed: IndexVec<Reg, _> = (body.registers.iter().zip(&names))
+        .map(|(register, name)| register.scoped || name.contains('.') || builder::is_ours(name))
+        .collect();
+    for parameter in body.parameters.iter().chain(&body.results) {
+        let Parameter::Registers(registers) = parameter else { continue };
+        registers.iter().for_each(|&reg| is_fixed[reg] = true);
+    }
+    let mut ranges = free_ranges(context, outer);
+    let fixed = body.registers.iter().zip(&is_fixed).filter(|&(_, &is_fixed)| is_fixed);
+    let fixed: FxHashSet<_> = fixed.map(|(register, _)| register.stem().as_bytes()).collect();
+    ranges.retain(|range| !fixed.contains(range.stem));
+    let mut counts: FxHashMap<_, _> = ranges.iter().map(|range| (range.stem, 0u32)).collect();
+
+    let (webs, mut builder, mut edits) =
+        (webs(context), Builder::new(context, TAG), Edits::default());
+    let (mut name_of, mut has_web) = (FxHashMap::default(), FxHashSet::default());
+    for inst in body.insts() {
+        let mut renamed = 0;
+        // The guard's predicate comes before the mnemonic, which could be spelt like a register.
+        let mut mentions: Vec<_> = words::of(text, inst.span()).collect();
+        mentions.remove(inst.guard().map_or(0, |guard| 2 + usize::from(guard.negated)));
+        let registers =
+            || inst.defs().iter().chain(inst.uses()).copied().filter(|&reg| !is_fixed[reg]);
+        for word in mentions {
+            let Some(reg) = registers().find(|&reg| names[reg].as_bytes() == word.text) else {
+                continue;
+            };
+            let is_written = || {
+                !writes_first_only(inst)
+                    || !inst.uses().contains(&reg)
+                    || inst
+                        .operand_span(0)
+                        .is_some_and(|first| first.range().contains(&(word.span.start as usize)))
+            };
+            let value = ssa.written(inst, reg).filter(|_| is_written());
+            let web = webs.find(value.unwrap_or_else(|| ssa.read(inst, reg)).index());
+            let name: &String = name_of.entry((reg, web)).or_insert_with(|| {
+                let (register, is_first) = (&body.registers[reg], has_web.insert(reg));
+                match counts.get_mut(register.stem().as_bytes()) {
+                    Some(count) => {
+                        format!("{}{}", register.stem(), std::mem::replace(count, *count + 1))
+                    }
+                    None if is_first => names[reg].clone(),
+                    None => builder.fresh(register.ty),
+                }
+            });
+            if name.as_bytes() != word.text {
+                edits.replace(word.span, &name[..]);
+            }
+            renamed += 1;
+        }
+        // ptxas also takes `%r01` for `%r1`.
+        let is_accumulator = inst.op().dest() == Dest::Accumulator;
+        if renamed < registers().count() && !is_accumulator {
+            let mut output = Output::default();
+            output.refuse(Pass::Rename, Reason::OddSpelling, context, inst);
+            return output;
+        }
+    }
+    for range in &ranges {
+        match counts[range.stem].to_string() {
+            none if none == "0" => edits.remove_statement(text, range.statement),
+            same if same.as_bytes() == &text[range.count.range()] => {}
+            count => edits.replace(range.count, count),
+        }
+    }
+    edits.append(builder.finish());
+    let (function, mut output) = (context.function(), Output::default());
+    if !edits.is_empty() {
+        output.report.changes.push(Change {
+            pass: Pass::Rename,
+            place: Place::new(context.module, Some(function.name), function.name_span),
+            summary: format!(
+                "numbered {} registers afresh as {} webs",
+                has_web.len(),
+                name_of.len()
+            ),
+        });
+    }
+    Output { edits, ..output }
+}
