@@ -47,7 +47,7 @@ pub fn find(input: &Input<'_>, survey: &Survey<'_>, kernel: &Context<'_>) -> Vec
     let (now, aligned) =
         (instructions(Merges::new(kernel)), instructions(Merges::if_aligned(kernel)));
     if aligned.iter().sum::<usize>() >= now.iter().sum::<usize>()
-        || !Room::new(survey, kernel).allows_aligning_all(input.arch)
+        || !Room::new(input, survey, kernel).allows_aligning_all(input.arch)
     {
         return Vec::new();
     }

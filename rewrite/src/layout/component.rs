@@ -53,7 +53,8 @@ pub fn rewrite(
 ) -> Result<Output, ParseError> {
     let roots: BTreeSet<_> = groups.iter().flat_map(|group| group.roots.iter().copied()).collect();
     let functions = Functions::under(input, roots.iter().map(|&root| &surveys[root]))?;
-    let room = |&root: &usize| (root, Room::new(&surveys[root], functions.get(surveys[root].root)));
+    let room =
+        |&root: &usize| (root, Room::new(input, &surveys[root], functions.get(surveys[root].root)));
     let mut component = Component {
         input,
         surveys,

@@ -1,19 +1,17 @@
 //! Whether a root's static arrays can grow or move without harm, and at what cost in occupancy.
 
-use liveness::PressureCurve;
-use machine::{Arch, MAX_REGISTERS, Resources, STATIC_SHARED_LIMIT};
+use machine::{Arch, Resources, STATIC_SHARED_LIMIT};
+use regalloc_sim::{Cap, Demands, Model};
 use ssa::Context;
 
 use super::array::{Array, Key};
 use super::group::Group;
 use super::provenance::Reach;
 use super::survey::Survey;
+use crate::pipeline::Input;
 
 /// The widest access to shared memory, and so the most alignment that any needs.
 pub const WIDEST_BYTES: u32 = 16;
-
-/// What ptxas typically needs besides the live values.
-const OVERHEAD_REGISTERS: u32 = 6;
 
 pub struct Room<'s> {
     survey: &'s Survey<'s>,
@@ -23,18 +21,13 @@ pub struct Room<'s> {
 }
 
 impl<'s> Room<'s> {
-    pub fn new(survey: &'s Survey<'s>, root: &Context<'_>) -> Self {
-        let curve = PressureCurve::new(&root.body, root.flow(), root.liveness());
-        let peak = curve.peak().map_or(0, |at| curve.at[at].machine_registers());
-        let tuning = &root.function().tuning;
-        // ptxas spills rather than let a launch within the kernel's bounds fail.
-        let threads = survey.launch.as_ref().map_or(1, |launch| launch.shape.threads());
-        let by_bounds =
-            Arch::all()[0].max_registers(threads, tuning.min_blocks_per_sm.unwrap_or(1));
-        let most = tuning.max_registers.into_iter().chain(by_bounds).fold(MAX_REGISTERS, u32::min);
+    pub fn new(input: &Input<'_>, survey: &'s Survey<'s>, root: &Context<'_>) -> Self {
+        let demand = Demands::new(input.module, input.arch.sm).of(root);
+        let cap = Cap::new(input.arch, &root.function().tuning, None);
+        let registers = Model::FITTED.predict(&demand, &cap, input.arch).registers;
         let sizes =
             survey.arrays.iter().map(|array| array.variable.bytes.unwrap_or(0).min(1 << 32));
-        Self { survey, sizes: sizes.collect(), registers: (peak + OVERHEAD_REGISTERS).min(most) }
+        Self { survey, sizes: sizes.collect(), registers }
     }
 
     /// The sizes if each array of `group` went from `bytes` to `resize(bytes)`.
