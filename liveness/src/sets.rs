@@ -131,6 +131,22 @@ impl<R: Idx> Liveness<R> {
         })
     }
 
+    /// What is live on entry to `block` but not to `other`, found a word at a time.
+    pub fn live_in_except(&self, block: BlockId, other: BlockId) -> impl Iterator<Item = R> + '_ {
+        let mut others = self.live_in[other].iter().peekable();
+        self.live_in[block].iter().flat_map(move |word| {
+            while others.next_if(|next| next.index < word.index).is_some() {}
+            let excluded =
+                others.next_if(|next| next.index == word.index).map_or(0, |next| next.bits);
+            let rest = std::iter::successors(Some(word.bits & !excluded), |bits| {
+                Some(bits & bits.wrapping_sub(1))
+            });
+            let bits =
+                rest.take_while(|&bits| bits != 0).map(|bits| bits.trailing_zeros() as usize);
+            bits.map(move |bit| self.registers[word.index * WORD_BITS + bit])
+        })
+    }
+
     pub fn subset(&self, member: impl Fn(R) -> bool) -> Subset {
         let words = self.registers.chunks(WORD_BITS).map(|word| {
             word.iter().rev().fold(0, |bits, &reg| bits << 1 | usize::from(member(reg)))

@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 
 use index_vec::IndexVec;
 use ptx_parser::{FuncId, FunctionKind, Module, Operand};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use ssa::Context;
 
 use crate::code::Code;
@@ -46,7 +46,7 @@ impl Summary {
         let live = Live::new(&code, flow);
         let mut region = Region::new(&code, flow, &live);
         let mut scheduler = Scheduler::default();
-        let mut summary = Self::default();
+        let (mut summary, mut seen) = (Self::default(), FxHashSet::default());
         for blocks in regions(&code, flow) {
             region.load(blocks, 1);
             let written = region.peak(0..region.nodes.len() as u32, |op, live| {
@@ -60,6 +60,15 @@ impl Summary {
                     }
                 }
             });
+            // Unrolling and inlining repeat regions, and a copy would set no record.
+            if !seen.insert((
+                region.nodes.len(),
+                region.reads.len(),
+                region.entry.weight(),
+                written,
+            )) {
+                continue;
+            }
             // Most regions cannot set a record in any order, and are not scheduled.
             if written > summary.frugal {
                 let order = scheduler.frugal(&region);

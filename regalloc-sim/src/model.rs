@@ -30,7 +30,7 @@ pub struct Model {
     pub eager_overhead: f64,
     /// Registers for each live value in a kernel too small to reach `eager_overhead`.
     pub small_kernel_slope: f64,
-    /// How much of the way from the frugal schedule to the eager one ptxas goes.
+    /// Registers that ptxas takes for each one that the eager schedule adds to the frugal one.
     pub eagerness: f64,
     /// The same with a budget.
     pub budget_eagerness: f64,

@@ -40,43 +40,49 @@ impl Ranges {
         let mut starts_at: IndexVec<BlockId, Point> = index_vec![0; code.blocks.len()];
         let mut traffic: IndexVec<WordId, f32> = index_vec![0.0; code.words.len()];
         let mut last_read: IndexVec<WordId, Point> = index_vec![0; code.words.len()];
-        // The index of each word's latest piece, to continue it from the block before.
-        let mut latest: IndexVec<WordId, Option<usize>> = index_vec![None; code.words.len()];
-        let mut pieces: Vec<(WordId, Segment)> = Vec::new();
+        // Only the changes from one block to the next are visited, so a word that lives through
+        // many blocks costs no more than one that does not.
+        let mut open: IndexVec<WordId, Option<Point>> = index_vec![None; code.words.len()];
+        let (mut pieces, mut touched) = (Vec::new(), Vec::new());
         let mut start = 0;
-        for &block in flow.loops.order() {
+        for (position, &block) in flow.loops.order().iter().enumerate() {
             let runs = ITERATIONS.powi(flow.loops.depth(block).min(DEEPEST_WEIGHED) as i32);
             let end = start + 2 * code.blocks[block].ops.len() as Point + 1;
             starts_at[block] = start;
+            touched.extend(code.entry_words(block).inspect(|&word| open[word] = Some(start)));
             for (op, point) in code.ops_of(block).zip((start + 1..).step_by(2)) {
                 reads_at[op] = point;
                 code.uses(op).iter().for_each(|slot| last_read[slot.word] = point);
-                code.uses(op)
-                    .iter()
-                    .chain(code.defs(op))
-                    .for_each(|slot| traffic[slot.word] += runs);
-            }
-            code.transfers[block].iter().for_each(|transfer| last_read[transfer.input] = end);
-            flow.cfg
-                .successors(block)
-                .flat_map(|to| live.sets.live_in(to))
-                .for_each(|word| last_read[word] = end);
-            let entering = live.sets.live_in(block).chain(code.entry_words(block));
-            let written = code.ops_of(block).flat_map(|op| {
-                let point = reads_at[op] + 1;
-                code.defs(op).iter().map(move |slot| (slot.word, point))
-            });
-            for (word, first) in entering.map(|word| (word, start)).chain(written) {
-                let last = last_read[word].max(first);
-                match latest[word].map(|index| &mut pieces[index].1) {
-                    Some(piece) if piece.last + 1 == first => piece.last = last,
-                    _ => {
-                        latest[word] = Some(pieces.len());
-                        pieces.push((word, Segment { first, last }));
-                    }
+                code.defs(op).iter().for_each(|slot| open[slot.word] = Some(point + 1));
+                for slot in code.uses(op).iter().chain(code.defs(op)) {
+                    traffic[slot.word] += runs;
+                    touched.push(slot.word);
                 }
             }
+            for transfer in &code.transfers[block] {
+                last_read[transfer.input] = end;
+                touched.push(transfer.input);
+            }
+            let mut close = |word: WordId, last: Point| {
+                pieces.extend(
+                    open[word].take().map(|first| (word, Segment { first, last: last.max(first) })),
+                );
+            };
+            let dying = touched.iter().filter(|&&word| !live.flows_on(flow, block, word));
+            dying.for_each(|&word| close(word, last_read[word]));
+            // Nothing is live at the exit.
+            let next = flow.loops.order().get(position + 1).copied().unwrap_or(flow.cfg.exit());
+            let leaving = flow.cfg.successors(block).filter(|&to| to != next);
+            leaving
+                .flat_map(|to| live.sets.live_in_except(to, next))
+                .for_each(|word| close(word, end));
             start = end + 1;
+            let revived = touched
+                .drain(..)
+                .filter(|&word| live.escapes[word] && live.sets.is_live_in(next, word));
+            for word in revived.chain(live.sets.live_in_except(next, block)) {
+                open[word].get_or_insert(start);
+            }
         }
         let segments = Adjacency::new(code.words.len(), &pieces);
         Self { segments, reads_at, starts_at, point_count: start as usize, traffic }

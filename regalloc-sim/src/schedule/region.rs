@@ -175,9 +175,13 @@ impl<'c> Region<'c> {
         });
     }
 
-    /// No order can need more than this [`Count::weight`].
+    /// No order can hold more words than this [`Count::weight`].
     pub fn ceiling(&self) -> u32 {
-        self.entry.weight() + Count::REGISTER * self.locals.len() as u32
+        let made = self
+            .locals
+            .iter()
+            .filter(|local| local.node.is_some() && local.kind != Kind::Predicate);
+        self.entry.weight() + Count::REGISTER * made.count() as u32
     }
 
     #[inline]
