@@ -93,7 +93,7 @@ impl<'c> Colouring<'c> {
                 Level::Stack => false,
                 level => is_predicate == (level == Level::Predicate),
             }
-            && first.lane % Shape::alignment_of(group.len()) == 0
+            && first.lane.is_multiple_of(Shape::alignment_of(group.len()))
             && group
                 .iter()
                 .zip(first.lane..)
