@@ -27,7 +27,8 @@ pub(super) fn unit(spelling: &Spelling) -> Unit {
 }
 
 /// The registers, beyond its operands, of the routine that ptxas calls for an instruction. Each is
-/// what a kernel with that one instruction gets over one with an addition, on sm_70 to sm_120.
+/// about what a kernel with that one instruction gets over one with an addition, on sm_70 to
+/// sm_120. Integer division is given less, since in real kernels it fills holes.
 fn subroutine_scratch(spelling: &Spelling) -> Option<u8> {
     let exact = || !spelling.has_word("approx") && !spelling.has_word("full");
     Some(match (spelling.op, spelling.ty()?) {
@@ -35,7 +36,7 @@ fn subroutine_scratch(spelling: &Spelling) -> Option<u8> {
         (Op::Sqrt, Type::F64) => 12,
         (Op::Rcp, Type::F64) if exact() => 6,
         (Op::Rsqrt, Type::F64) if !spelling.has_word("ftz") => 6,
-        (Op::Div | Op::Rem, Type::U64 | Type::S64) => 10,
+        (Op::Div | Op::Rem, Type::U64 | Type::S64) => 8,
         (Op::Div, Type::F32) if exact() => 8,
         (Op::Rcp, Type::F32) if exact() => 7,
         (Op::Sqrt, Type::F32) if exact() => 4,
