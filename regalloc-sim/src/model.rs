@@ -64,19 +64,19 @@ pub struct Prediction {
 
 impl Model {
     pub const FITTED: Self = Self {
-        frugal_overhead: 2.5,
-        eager_overhead: 7.0,
-        small_kernel_slope: 1.45,
-        eagerness: 1.275,
+        frugal_overhead: 2.0,
+        eager_overhead: 7.25,
+        small_kernel_slope: 1.55,
+        eagerness: 1.0,
         budget_eagerness: 0.825,
-        budget_slope: 1.06,
-        pull: 0.08,
-        call_overhead: 5.5,
+        budget_slope: 1.05,
+        pull: 0.14,
+        call_overhead: 7.5,
         squeeze: 6.0,
         spill_bytes_per_register: 8.5,
         least_spill_bytes: 42.0,
-        spread: Spread { low: 0.8, high: 1.29 },
-        budget_spread: Spread { low: 0.792, high: 1.581 },
+        spread: Spread { low: 0.8, high: 1.278 },
+        budget_spread: Spread { low: 0.8, high: 1.58 },
     };
 
     pub fn predict(&self, demand: &Demand, cap: &Cap, arch: &Arch) -> Prediction {
