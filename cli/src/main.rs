@@ -16,6 +16,10 @@ use clap::Parser;
 
 use crate::commands::Command;
 
+/// The analyses allocate a great deal, and this saves about a tenth of their time.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Profiler-style answers about GPU kernels from PTX alone, and fixes that are proved safe.
 #[derive(Parser)]
 #[command(name = "ptxlens", version, after_help = EXAMPLES)]

@@ -1,6 +1,6 @@
 //! The memory accesses whose bytes follow from one address per lane.
 
-use crate::{Inst, Op, Operand, Space};
+use crate::{Inst, Op, Operand, Space, Spelling};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum AccessKind {
@@ -50,6 +50,7 @@ pub struct Access {
 impl Inst<'_> {
     /// The plain accesses of this instruction: two for `cp.async`, else at most one. Instructions
     /// that hide their layout (`wmma`, bulk copies, `mbarrier`) have none.
+    #[inline]
     pub fn accesses(self) -> impl Iterator<Item = Access> {
         let first = self.access();
         let source = first.filter(|access| access.kind == AccessKind::CopyTo).map(|to| Access {
@@ -62,34 +63,37 @@ impl Inst<'_> {
     }
 
     /// The first of [`accesses`](Self::accesses).
+    #[inline]
     pub fn access(self) -> Option<Access> {
-        let spelling = self.spelling();
+        let access = self.spelling().access?;
+        match (access.kind, self.operand(2)) {
+            (AccessKind::CopyTo, Operand::Int(size @ (4 | 8 | 16))) => Some(Access { width_bytes: size as u32, ..access }),
+            (AccessKind::CopyTo, _) => None,
+            _ => Some(access),
+        }
+    }
+}
+
+impl Access {
+    /// What the opcode alone says. The width of a `cp.async` is an operand, and is left zero.
+    pub(crate) fn of(spelling: &Spelling) -> Option<Self> {
         let typed = || Some(spelling.ty()?.bytes() * u32::from(spelling.vector));
         let (kind, operand, width_bytes) = match spelling.op {
             Op::Ld | Op::Ldu => (AccessKind::Load, 1, typed()?),
             Op::St => (AccessKind::Store, 0, typed()?),
             Op::Atom => (AccessKind::Atomic, 1, typed()?),
             Op::Red => (AccessKind::Atomic, 0, typed()?),
-            Op::Ldmatrix => (AccessKind::MatrixLoad { rows: self.matrix_rows()? }, 1, 16),
-            Op::Stmatrix => (AccessKind::MatrixStore { rows: self.matrix_rows()? }, 0, 16),
-            Op::CpAsync => match self.operand(2) {
-                Operand::Int(size @ (4 | 8 | 16)) => (AccessKind::CopyTo, 0, size as u32),
-                _ => return None,
-            },
+            Op::Ldmatrix => (AccessKind::MatrixLoad { rows: matrix_rows(spelling)? }, 1, 16),
+            Op::Stmatrix => (AccessKind::MatrixStore { rows: matrix_rows(spelling)? }, 0, 16),
+            Op::CpAsync => (AccessKind::CopyTo, 0, 0),
             _ => return None,
         };
-        (width_bytes <= 32).then_some(Access {
-            kind,
-            space: spelling.space(),
-            operand,
-            width_bytes,
-        })
+        (width_bytes <= 32).then_some(Self { kind, space: spelling.space(), operand, width_bytes })
     }
+}
 
-    fn matrix_rows(self) -> Option<u8> {
-        let spelling = self.spelling();
-        let rows_each = if spelling.has_word("m16n16") { 16 } else { 8 };
-        let matrices = spelling.words().find_map(|word| word.strip_prefix('x')?.parse::<u8>().ok());
-        matrices?.checked_mul(rows_each).filter(|rows| (8..=32).contains(rows))
-    }
+fn matrix_rows(spelling: &Spelling) -> Option<u8> {
+    let rows_each = if spelling.has_word("m16n16") { 16 } else { 8 };
+    let matrices = spelling.words().find_map(|word| word.strip_prefix('x')?.parse::<u8>().ok());
+    matrices?.checked_mul(rows_each).filter(|rows| (8..=32).contains(rows))
 }

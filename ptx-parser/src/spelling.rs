@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use crate::{Op, Space, Type};
+use crate::{Access, Op, Space, Type};
 
 /// A modifier that analyses test often. Ask for others by name with [`Spelling::has_word`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -85,6 +85,7 @@ pub struct Spelling {
     pub vector: u8,
     /// Of `setp` and `set`, unless the comparison exists only for floats.
     pub compare: Option<Compare>,
+    pub(crate) access: Option<Access>,
     flags: u16,
 }
 
@@ -98,6 +99,7 @@ impl Spelling {
             spaces: SmallVec::new(),
             vector: 1,
             compare: None,
+            access: None,
             flags: u16::from(text.starts_with("bar.")) << Flag::Aligned as u16,
         };
         for word in text.split('.').skip(1) {
@@ -113,9 +115,11 @@ impl Spelling {
                 spelling.flags |= 1 << flag as u16;
             }
         }
+        spelling.access = Access::of(&spelling);
         spelling
     }
 
+    #[inline]
     pub fn has(&self, flag: Flag) -> bool {
         self.flags & (1 << flag as u16) != 0
     }
@@ -130,20 +134,24 @@ impl Spelling {
     }
 
     /// The first type.
+    #[inline]
     pub fn ty(&self) -> Option<Type> {
         self.types.first().copied()
     }
 
     /// The first state space.
+    #[inline]
     pub fn space(&self) -> Option<Space> {
         self.spaces.first().copied()
     }
 
+    #[inline]
     pub fn reads_carry(&self) -> bool {
         matches!(self.op, Op::Addc | Op::Subc | Op::Madc)
     }
 
     /// Calls count, because they do not preserve the flag.
+    #[inline]
     pub fn writes_carry(&self) -> bool {
         self.has(Flag::Carry) || self.op == Op::Call
     }

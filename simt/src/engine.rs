@@ -59,6 +59,7 @@ pub struct Engine<'p> {
     pub detail: Detail,
     pub tables: Tables,
     pub meter: Meter,
+    pub judged: FxHashMap<walk::Judged, crate::BranchFacts>,
     pub facts: BTreeMap<FuncId, Facts>,
     /// Functions that are called in a way that was not followed.
     pub unfollowed: BTreeSet<FuncId>,
@@ -85,6 +86,7 @@ pub fn analyze(
         detail,
         tables: Tables::new(launch.shape),
         meter: Meter::default(),
+        judged: FxHashMap::default(),
         facts: BTreeMap::new(),
         unfollowed: BTreeSet::from([root.id()]),
         steps_left: (BASE_STEPS + STEPS_PER_INSTRUCTION * root.body.len())

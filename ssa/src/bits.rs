@@ -2,9 +2,9 @@
 //! of two, and an upper bound. Errs towards knowing nothing, so rewrites may rely on it.
 
 use index_vec::{IndexVec, index_vec};
-use ptx_parser::{Flag, Inst, Op, Operand, Special, Type, VarId};
+use ptx_parser::{Access, Effects, Flag, Inst, Op, Operand, Space, Special, Type, VarId};
 
-use crate::{Context, Ssa, ValueId};
+use crate::{Context, Def, Ssa, User, ValueId};
 
 /// The value is `residue` modulo `2^known`, and at most `max` when read as unsigned.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -74,6 +74,10 @@ impl Bits {
     }
 }
 
+fn is_arithmetic(inst: Inst<'_>) -> bool {
+    inst.op().effects() == Effects::PURE && inst.spelling().ty().is_some_and(Type::is_integer)
+}
+
 pub struct KnownBits {
     values: IndexVec<ValueId, Option<Bits>>,
     max_extents: [u32; 3],
@@ -97,40 +101,107 @@ impl KnownBits {
         address_of: &dyn Fn(VarId) -> Bits,
         loaded: &dyn Fn(Inst<'_>) -> Option<Bits>,
     ) -> Self {
+        Self::solve(context, max_extents, address_of, loaded, vec![true; context.ssa().value_count()])
+    }
+
+    /// As [`new`](Self::new), but only for what the addresses of accesses to `spaces` are computed
+    /// from, which is much quicker. Nothing is known of other values.
+    pub fn of_addresses(
+        context: &Context<'_>,
+        spaces: &[Space],
+        max_extents: [u32; 3],
+        address_of: &dyn Fn(VarId) -> Bits,
+    ) -> Self {
+        let ssa = context.ssa();
+        let mut pending = Vec::new();
+        for inst in context.body.insts() {
+            let in_spaces = |access: &Access| access.space.is_some_and(|space| spaces.contains(&space));
+            pending.extend(inst.accesses().filter(in_spaces).filter_map(|access| ssa.address(inst, access.operand)));
+        }
+        let mut is_needed = vec![false; ssa.value_count()];
+        while let Some(value) = pending.pop() {
+            if std::mem::replace(&mut is_needed[value.index()], true) {
+                continue;
+            }
+            pending.extend(ssa[value].kept);
+            match ssa[value].def {
+                Def::Inst(id) if is_arithmetic(context.inst(id)) => pending.extend(ssa.uses(context.inst(id))),
+                Def::Phi(id) => pending.extend(ssa[id].inputs.iter().map(|&(_, input)| input)),
+                _ => {}
+            }
+        }
+        Self::solve(context, max_extents, address_of, &|_| None, is_needed)
+    }
+
+    fn solve(
+        context: &Context<'_>,
+        max_extents: [u32; 3],
+        address_of: &dyn Fn(VarId) -> Bits,
+        loaded: &dyn Fn(Inst<'_>) -> Option<Bits>,
+        is_needed: Vec<bool>,
+    ) -> Self {
         let (ssa, loops) = (context.ssa(), &context.flow().loops);
+        let mut order = Vec::new();
+        for &block in loops.order() {
+            let written = context.insts(block).flat_map(|inst| ssa.defs(inst)).copied();
+            order.extend(ssa.phis(block).map(|phi| phi.value).chain(written).filter(|value| is_needed[value.index()]));
+        }
         let mut bits = Self { values: index_vec![None; ssa.value_count()], max_extents };
         ssa.parameters().iter().for_each(|&value| bits.values[value] = Some(Bits::ANY));
-        context.sweep(|block| {
+        // After the first round, only the users of what changed are worked out again.
+        let mut is_stale = is_needed;
+        let mut is_first_round = true;
+        loop {
             let mut changed = false;
-            for phi in ssa.phis(block) {
-                let old = bits.values[phi.value];
-                let inputs = phi.inputs.iter().filter_map(|&(_, input)| bits.values[input]);
-                let mut new = inputs.chain(old).reduce(Bits::either);
-                if let (Some(old), Some(new), Some(_)) = (old, &mut new, loops.headed_by(block))
-                    && new.max > old.max
-                {
-                    new.max = u32::MAX;
+            for &value in &order {
+                let is_phi = matches!(ssa[value].def, Def::Phi(_));
+                if !std::mem::take(&mut is_stale[value.index()]) && !is_phi {
+                    continue;
                 }
-                changed |= std::mem::replace(&mut bits.values[phi.value], new) != new;
+                let new = bits.evaluate(context, value, address_of, loaded);
+                if std::mem::replace(&mut bits.values[value], new) == new {
+                    continue;
+                }
+                changed = true;
+                for &user in ssa.users(value).iter().filter(|_| !is_first_round) {
+                    if let User::Inst(id) = user {
+                        ssa.defs(context.inst(id)).iter().for_each(|made| is_stale[made.index()] = true);
+                    }
+                }
             }
-            for inst in context.insts(block) {
+            is_first_round = false;
+            if !changed || loops.iter().len() == 0 {
+                return bits;
+            }
+        }
+    }
+
+    /// `None` for a phi that nothing has reached yet.
+    fn evaluate(&self, context: &Context<'_>, value: ValueId, address_of: &dyn Fn(VarId) -> Bits, loaded: &dyn Fn(Inst<'_>) -> Option<Bits>) -> Option<Bits> {
+        let (ssa, old) = (context.ssa(), self.values[value]);
+        match ssa[value].def {
+            Def::Phi(id) => {
+                let inputs = ssa[id].inputs.iter().filter_map(|&(_, input)| self.values[input]);
+                let new = inputs.chain(old).reduce(Bits::either)?;
+                let grows_in_loop = old.is_some_and(|old| new.max > old.max)
+                    && context.flow().loops.headed_by(ssa[value].block).is_some();
+                Some(if grows_in_loop { Bits { max: u32::MAX, ..new } } else { new })
+            }
+            Def::Inst(id) => {
+                let inst = context.inst(id);
                 let result = match inst.op() {
-                    Op::Ld => loaded(inst),
-                    _ => bits.result(context, inst, address_of),
-                }
-                .unwrap_or(Bits::ANY);
-                for &value in ssa.defs(inst) {
                     // The carry flag is written too, but is not the result.
-                    let is_result = inst.operand(0).as_reg() == Some(ssa[value].reg);
-                    let result = if is_result { result } else { Bits::ANY };
-                    let kept = ssa[value].kept.and_then(|kept| bits.values[kept]);
-                    let new = Some(kept.map_or(result, |kept| kept.either(result)));
-                    changed |= std::mem::replace(&mut bits.values[value], new) != new;
-                }
+                    _ if inst.operand(0).as_reg() != Some(ssa[value].reg) => None,
+                    Op::Ld => loaded(inst),
+                    _ if is_arithmetic(inst) => self.result(context, inst, address_of),
+                    _ => None,
+                };
+                let result = result.unwrap_or(Bits::ANY);
+                let kept = ssa[value].kept.and_then(|kept| self.values[kept]);
+                Some(kept.map_or(result, |kept| kept.either(result)))
             }
-            changed
-        });
-        bits
+            Def::Entry => old,
+        }
     }
 
     pub fn of(&self, value: ValueId) -> Bits {

@@ -54,7 +54,22 @@ impl Constant {
 }
 
 pub fn constant(input: Input<'_>) -> Parsed<'_, Constant> {
-    conditional(input, 0)
+    match literal(input) {
+        Ok(parsed @ ([b',' | b';' | b']' | b'}', ..], _)) => Ok(parsed),
+        _ => conditional(input, 0),
+    }
+}
+
+/// A short decimal number that is a whole operand or displacement.
+#[inline]
+pub fn plain_integer(input: Input<'_>) -> Option<(Input<'_>, i64)> {
+    let (mut value, mut length) = (0, 0);
+    while let Some(digit @ b'0'..=b'9') = input.get(length).filter(|_| length < 18) {
+        (value, length) = (value * 10 + i64::from(digit - b'0'), length + 1);
+    }
+    // A leading zero makes a number octal.
+    let is_decimal = length == 1 || length > 1 && input[0] != b'0';
+    (is_decimal && matches!(input.get(length), Some(b',' | b';' | b']'))).then(|| (&input[length..], value))
 }
 
 pub fn integer(input: Input<'_>) -> Parsed<'_, i64> {

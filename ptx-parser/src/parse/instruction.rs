@@ -15,7 +15,10 @@ fn opcode(input: Input<'_>) -> Parsed<'_, &[u8]> {
     if !input.first().is_some_and(u8::is_ascii_alphabetic) {
         return Err(expected(input, "an instruction"));
     }
-    let mut end = lex::name_end(input, 1);
+    let mut end = lex::dotted_name_end(input);
+    if input.get(end) == Some(&b':') {
+        end = lex::name_end(input, 1);
+    }
     loop {
         let rest = space(&input[end..]);
         if !rest.starts_with(b".") {
@@ -27,7 +30,7 @@ fn opcode(input: Input<'_>) -> Parsed<'_, &[u8]> {
 
 impl<'a> BodyParser<'_, 'a> {
     pub fn instruction(&mut self, input: Input<'a>) -> Parsed<'a, ()> {
-        let (at_opcode, guard) = self.guard(input)?;
+        let (at_opcode, guard) = if input.starts_with(b"@") { self.guard(input)? } else { (input, None) };
         let (mut rest, written) = opcode(at_opcode)?;
         let spelling = self.intern(written);
         let op = self.body.spellings[spelling as usize].op;
@@ -62,6 +65,11 @@ impl<'a> BodyParser<'_, 'a> {
     fn guard(&mut self, input: Input<'a>) -> Parsed<'a, Option<Guard>> {
         let Some(rest) = eat(input, b'@') else { return Ok((input, None)) };
         let after_not = eat(rest, b'!');
+        if let Some((rest, predicate)) = self.scopes.numbered_register(after_not.unwrap_or(rest))
+            && self.scopes.registers[predicate].ty == Type::Pred
+        {
+            return Ok((space(rest), Some(Guard { predicate, negated: after_not.is_some() })));
+        }
         let (rest, name) = lex::bare_name(after_not.unwrap_or(rest))?;
         match self.scopes.resolve(name) {
             Some(Meaning::Register(named))
@@ -108,7 +116,7 @@ impl<'a> BodyParser<'_, 'a> {
         let arena = &body.operands;
         let operands = slice(arena, inst.operands);
         let first_is_list = matches!(operands.first(), Some(Operand::List(_)));
-        let first_is_writable = operands.first().is_some_and(|&first| is_writable(arena, first));
+        let first_is_writable = operands.first().is_some_and(|&first| matches!(first, Operand::Reg(_)) || is_writable(arena, first));
         let (written, read_from) = match inst.op.dest() {
             Dest::Nothing => (0, 0),
             Dest::Results => (usize::from(first_is_list), usize::from(first_is_list)),
@@ -155,7 +163,7 @@ fn starts_from_zero(spelling: &Spelling, operands: &[Operand]) -> bool {
     operands.get(scale_d) == Some(&Operand::Int(0))
 }
 
-#[inline]
+#[inline(always)]
 fn push_registers(arena: &[Operand], operand: Operand, out: &mut Vec<Reg>) {
     match operand {
         Operand::Reg(reg)
@@ -164,10 +172,16 @@ fn push_registers(arena: &[Operand], operand: Operand, out: &mut Vec<Reg>) {
         | Operand::Address(Base::Reg(reg), _)
         | Operand::Element { index: reg, .. } => out.push(reg),
         Operand::List(list) | Operand::Pair(list) | Operand::Coordinates(list) => {
-            slice(arena, list).iter().for_each(|&element| push_registers(arena, element, out));
+            push_listed_registers(arena, list, out);
         }
         _ => {}
     }
+}
+
+/// Apart from [`push_registers`], so that it can be inlined.
+#[inline(never)]
+fn push_listed_registers(arena: &[Operand], list: OperandList, out: &mut Vec<Reg>) {
+    slice(arena, list).iter().for_each(|&element| push_registers(arena, element, out));
 }
 
 /// Where each operand of an instruction that has already been parsed stands.

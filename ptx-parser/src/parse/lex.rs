@@ -6,6 +6,7 @@ use super::{Input, Parsed, expected};
 const BLANK: u8 = 1;
 const STARTS_NAME: u8 = 2;
 const IN_NAME: u8 = 4;
+const DOT: u8 = 8;
 
 static CLASSES: [u8; 256] = {
     let mut classes = [0; 256];
@@ -16,6 +17,7 @@ static CLASSES: [u8; 256] = {
             b'a'..=b'z' | b'A'..=b'Z' | b'_' | b'$' => STARTS_NAME | IN_NAME,
             b'0'..=b'9' => IN_NAME,
             b'%' => STARTS_NAME,
+            b'.' => DOT,
             _ => 0,
         };
         byte += 1;
@@ -37,6 +39,12 @@ pub fn starts_name(input: Input<'_>) -> bool {
 #[inline]
 pub fn name_end(input: Input<'_>, from: usize) -> usize {
     from + input[from..].iter().take_while(|&&byte| is(byte, IN_NAME)).count()
+}
+
+/// The end of a name and of the `.word`s straight after it.
+#[inline]
+pub fn dotted_name_end(input: Input<'_>) -> usize {
+    input.iter().position(|&byte| !is(byte, IN_NAME | DOT)).unwrap_or(input.len())
 }
 
 /// Names are made of ASCII bytes only.

@@ -1,6 +1,6 @@
 //! Operands, dispatched on their first byte.
 
-use super::expression::{constant, integer};
+use super::expression::{constant, integer, plain_integer};
 use super::lex::{self, eat, mark, space};
 use super::scope::{Meaning, Named};
 use super::statement::BodyParser;
@@ -14,7 +14,10 @@ impl<'a> BodyParser<'_, 'a> {
     /// Pushes comma-separated operands on the stack.
     pub fn push_operands(&mut self, mut input: Input<'a>, op: Op, depth: usize) -> Parsed<'a, ()> {
         loop {
-            let (mut rest, mut operand) = self.operand(input, op, depth)?;
+            let (mut rest, mut operand) = match self.plain_operand(input, op) {
+                Some(parsed) => parsed,
+                None => self.operand(input, op, depth)?,
+            };
             if let (0, Some(after)) = (depth, eat(rest, b'|')) {
                 let (after, second) = self.operand(after, op, 1)?;
                 self.stack.extend([operand, second]);
@@ -31,12 +34,30 @@ impl<'a> BodyParser<'_, 'a> {
         }
     }
 
+    /// The commonest operands, which [`operand`](Self::operand) would read alike but more slowly.
+    #[inline(always)]
+    fn plain_operand(&mut self, input: Input<'a>, op: Op) -> Option<(Input<'a>, Operand)> {
+        match input {
+            [b'%', ..] if op != Op::Bra => {
+                self.scopes.numbered_register(input).map(|(rest, reg)| (space(rest), Operand::Reg(reg)))
+            }
+            _ => plain_integer(input).map(|(rest, value)| (rest, Operand::Int(value))),
+        }
+    }
+
     /// Moves the stack's operands from `start` on into the body.
+    #[inline]
     pub fn finish_list(&mut self, start: usize) -> OperandList {
         let arena = &mut self.body.operands;
         let list =
             OperandList { start: arena.len() as u32, len: (self.stack.len() - start) as u32 };
-        arena.extend_from_slice(&self.stack[start..]);
+        match self.stack[start..] {
+            // Copies of a fixed size need no call.
+            [a, b] => arena.extend([a, b]),
+            [a, b, c] => arena.extend([a, b, c]),
+            [a, b, c, d] => arena.extend([a, b, c, d]),
+            ref list => arena.extend_from_slice(list),
+        }
         self.stack.truncate(start);
         list
     }
@@ -91,7 +112,10 @@ impl<'a> BodyParser<'_, 'a> {
     }
 
     fn address(&mut self, input: Input<'a>, op: Op, depth: usize) -> Parsed<'a, Operand> {
-        let (rest, first) = self.operand(input, op, DEEPEST_LIST)?;
+        let (rest, first) = match self.plain_operand(input, op) {
+            Some(parsed) => parsed,
+            None => self.operand(input, op, DEEPEST_LIST)?,
+        };
         if let Some(rest) = eat(rest, b',') {
             let start = self.stack.len();
             self.stack.push(first);
@@ -215,7 +239,8 @@ fn undefined(name: &[u8]) -> &'static str {
 #[inline]
 fn displacement(input: Input<'_>) -> Parsed<'_, i64> {
     match input {
-        [b'+' | b'-', ..] => integer(input),
+        [b'+', rest @ ..] => plain_integer(rest).map_or_else(|| integer(input), Ok),
+        [b'-', ..] => integer(input),
         _ => Ok((input, 0)),
     }
 }

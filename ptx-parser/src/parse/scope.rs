@@ -34,6 +34,18 @@ struct Binding<'a> {
     hides: Option<u32>,
 }
 
+/// A range such as `%r<N>` whose names all mean its registers.
+#[derive(Clone, Copy, Default)]
+struct Shortcut {
+    /// The stem's bytes, packed; zero for none.
+    stem: u64,
+    count: u32,
+    first_slot: u32,
+    binding: u32,
+}
+
+const SHORTCUTS: usize = 32;
+
 #[derive(Default)]
 pub struct Scopes<'a> {
     /// Those in force, outermost first.
@@ -47,6 +59,10 @@ pub struct Scopes<'a> {
     /// Every name declared in an inner scope, and whether as a range.
     inner_names: Vec<(&'a str, bool)>,
     depth: u32,
+    /// Remembers the ranges that [`numbered_register`](Self::numbered_register) has looked up.
+    shortcuts: [Shortcut; SHORTCUTS],
+    /// Whether a name such as `%r1` has been declared by itself, and so may hide part of a range.
+    has_numbered_single: bool,
 }
 
 impl<'a> Scopes<'a> {
@@ -56,6 +72,9 @@ impl<'a> Scopes<'a> {
 
     pub fn close(&mut self) {
         while let Some(binding) = self.bindings.pop_if(|binding| binding.depth == self.depth) {
+            if binding.is_range {
+                self.shortcuts = Default::default();
+            }
             let names = if binding.is_range { &mut self.ranges } else { &mut self.singles };
             match binding.hides {
                 Some(outer) => names.insert(binding.name.as_bytes(), outer),
@@ -85,6 +104,10 @@ impl<'a> Scopes<'a> {
     }
 
     fn bind(&mut self, name: &'a str, is_range: bool, bound: Bound) {
+        self.has_numbered_single |= !is_range && name.starts_with('%') && split_number(name.as_bytes()).is_some();
+        if is_range || self.has_numbered_single {
+            self.shortcuts = Default::default();
+        }
         let names = if is_range { &mut self.ranges } else { &mut self.singles };
         let hides = names.insert(name.as_bytes(), self.bindings.len() as u32);
         if self.depth > 0 || hides.is_some() {
@@ -93,7 +116,67 @@ impl<'a> Scopes<'a> {
         self.bindings.push(Binding { name, is_range, depth: self.depth, bound, hides });
     }
 
+    /// A scalar register written as compilers write nearly all of them, such as `%rd12`, and the
+    /// input after it. This reads the name once and hashes nothing. `None` says nothing about the
+    /// input: [`resolve`](Self::resolve) has the last word.
+    #[inline(always)]
+    pub fn numbered_register<'i>(&mut self, input: &'i [u8]) -> Option<(&'i [u8], Reg)> {
+        let window: &[u8; 16] = input.first_chunk().filter(|window| window[0] == b'%')?;
+        let (mut at, mut stem, mut number) = (1, 0u64, 0u32);
+        while at < 6 && window[at].is_ascii_lowercase() {
+            stem = stem << 8 | u64::from(window[at]);
+            at += 1;
+        }
+        let stem_length = at;
+        while at < stem_length + 8 && window[at].is_ascii_digit() {
+            number = number * 10 + u32::from(window[at] - b'0');
+            at += 1;
+        }
+        if stem == 0 || at == stem_length || !matches!(window[at], b',' | b';' | b']' | b'+' | b'}' | b' ') {
+            return None;
+        }
+        let place = (stem ^ stem >> 7) as usize % SHORTCUTS;
+        if self.shortcuts[place].stem != stem {
+            self.shortcuts[place] = self.shortcut(&input[..stem_length], stem)?;
+        }
+        let Shortcut { count, first_slot, binding, .. } = self.shortcuts[place];
+        if number >= count {
+            return None;
+        }
+        let reg = match self.slots[(first_slot + number) as usize] {
+            0 => self.first_use(binding, number),
+            slot => Reg::from_raw(slot - 1),
+        };
+        Some((&input[at..], reg))
+    }
+
+    fn shortcut(&self, name: &[u8], stem: u64) -> Option<Shortcut> {
+        let binding = *self.ranges.get(name).filter(|_| !self.has_numbered_single)?;
+        match self.bindings[binding as usize].bound {
+            Bound::Registers { vector: 1, count, first_slot, .. } => Some(Shortcut { stem, count, first_slot, binding }),
+            _ => None,
+        }
+    }
+
+    /// Gives a declared register, or each component of a vector, its id.
     #[inline]
+    fn first_use(&mut self, binding: u32, number: u32) -> Reg {
+        let (binding, first) = (&self.bindings[binding as usize], self.registers.next_idx());
+        if let Bound::Registers { ty, vector, first_slot, .. } = binding.bound {
+            self.slots[(first_slot + number) as usize] = first.raw() + 1;
+            for component in 0..vector {
+                self.registers.push(Register {
+                    ty,
+                    scoped: binding.depth > 0,
+                    stem: binding.name,
+                    number: binding.is_range.then_some(number),
+                    component: (vector > 1).then_some(component),
+                });
+            }
+        }
+        first
+    }
+
     pub fn resolve(&mut self, name: &[u8]) -> Option<Meaning> {
         let ranged = split_number(name).and_then(|(stem, number)| {
             let mut candidate = self.ranges.get(stem).copied();
@@ -110,23 +193,15 @@ impl<'a> Scopes<'a> {
         });
         // Whichever was declared later is the inner one.
         let (index, number) = ranged.max(self.singles.get(name).map(|&index| (index, 0)))?;
-        let binding = &self.bindings[index as usize];
-        let (ty, vector, first_slot) = match binding.bound {
+        let (vector, first_slot) = match self.bindings[index as usize].bound {
             Bound::Variable(id) => return Some(Meaning::Variable(id)),
-            Bound::Registers { ty, vector, first_slot, .. } => (ty, vector, first_slot),
+            Bound::Registers { vector, first_slot, .. } => (vector, first_slot),
         };
-        let slot = &mut self.slots[(first_slot + number) as usize];
-        if *slot == 0 {
-            *slot = self.registers.len() as u32 + 1;
-            self.registers.extend((0..vector).map(|component| Register {
-                ty,
-                scoped: binding.depth > 0,
-                stem: binding.name,
-                number: binding.is_range.then_some(number),
-                component: (vector > 1).then_some(component),
-            }));
-        }
-        Some(Meaning::Register(Named { first: Reg::from_raw(*slot - 1), vector }))
+        let first = match self.slots[(first_slot + number) as usize] {
+            0 => self.first_use(index, number),
+            slot => Reg::from_raw(slot - 1),
+        };
+        Some(Meaning::Register(Named { first, vector }))
     }
 
     /// After the body: finds the outermost names that some inner scope declares again. Marks such

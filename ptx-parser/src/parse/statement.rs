@@ -66,11 +66,13 @@ pub fn body<'a>(module: &Module<'a>, function: FuncId) -> Result<Body<'a>, Parse
         operands: Vec::with_capacity(3 * expected_insts),
         mentions: Vec::with_capacity(3 * expected_insts),
     };
+    let mut scopes = Scopes::default();
+    scopes.registers.reserve(expected_insts);
     let parser = BodyParser {
         module,
         body,
-        scopes: Scopes::default(),
-        spellings: FxHashMap::default(),
+        scopes,
+        spellings: FxHashMap::with_capacity_and_hasher(expected_insts.min(56), Default::default()),
         loc: None,
         stack: Vec::new(),
         scope: ScopeId(0),
@@ -171,6 +173,8 @@ impl<'a> BodyParser<'_, 'a> {
             [b';', rest @ ..] => Ok((space(rest), ())),
             [b'.', ..] => self.directive(input),
             [b'@', ..] => self.instruction(input),
+            // No label has a dot, and most mnemonics have two or three letters.
+            [b'a'..=b'z', b'a'..=b'z', b'.', ..] | [b'a'..=b'z', b'a'..=b'z', b'a'..=b'z', b'.', ..] => self.instruction(input),
             _ => {
                 let (rest, name) =
                     lex::bare_name(input).map_err(|_| expected(input, "an instruction"))?;

@@ -53,6 +53,8 @@ struct Table {
     trailing_zeros: u32,
     same_in_each_warp: bool,
     classes: Option<Classes>,
+    /// For each warp, the lanes whose value is not zero. Only for a table of truth values.
+    nonzero: Box<[u32]>,
 }
 
 #[derive(PartialEq, Eq, Hash)]
@@ -77,6 +79,10 @@ pub struct Tables {
 
 /// Numbers kept in all tables together: 64 MiB.
 const CAPACITY: usize = 8 << 20;
+
+fn nonzero_lanes(warp: &[i64]) -> u32 {
+    warp.iter().rev().fold(0, |bits, &value| bits << 1 | u32::from(value != 0))
+}
 
 impl Tables {
     pub fn new(shape: BlockShape) -> Self {
@@ -121,15 +127,16 @@ impl Tables {
         values.iter_mut().for_each(|value| *value = wrap(value.wrapping_sub(offset), bits));
         let table = self.interned.get(values.as_slice()).copied().unwrap_or_else(|| {
             let shared: Rc<[i64]> = values.as_slice().into();
+            let (min, max, ones) = values.iter().fold((0, 0, 0), |(min, max, ones), &value| (value.min(min), value.max(max), ones | value));
+            let truths = if max.abs_diff(min) <= 1 { values.as_slice() } else { &[] };
             let id = self.tables.push(Table {
                 values: shared.clone(),
-                min: values.iter().copied().min().unwrap_or(0),
-                max: values.iter().copied().max().unwrap_or(0),
-                trailing_zeros: values.iter().fold(0, |ones, value| ones | value).trailing_zeros(),
-                same_in_each_warp: values
-                    .chunks(WARP_SIZE)
-                    .all(|warp| warp.iter().all(|&value| value == warp[0])),
+                min,
+                max,
+                trailing_zeros: ones.trailing_zeros(),
+                same_in_each_warp: values.chunks(WARP_SIZE).all(|warp| warp.iter().all(|&value| value == warp[0])),
                 classes: None,
+                nonzero: truths.chunks(WARP_SIZE).map(nonzero_lanes).collect(),
             });
             self.interned.insert(shared, id);
             id
@@ -165,10 +172,14 @@ impl Tables {
 
     /// One bit for each lane of the warp whose value is not zero.
     pub fn lanes(&self, known: Known, warp: usize) -> u32 {
-        self.warp(known, warp)
-            .iter()
-            .rev()
-            .fold(0, |bits, &value| bits << 1 | u32::from(value != 0))
+        let table = &self.tables[known.table];
+        let existing = || u32::MAX >> (WARP_SIZE - (self.threads() - warp * WARP_SIZE).min(WARP_SIZE));
+        match table.nonzero.get(warp) {
+            Some(&nonzero) if known.offset == 0 => nonzero,
+            Some(&nonzero) if known.offset == -(table.min + table.max) => !nonzero & existing(),
+            Some(_) => existing(),
+            None => nonzero_lanes(&self.warp(known, warp)),
+        }
     }
 
     pub fn apply(&mut self, op: Binary, ty: IntType, a: Known, b: Known) -> Known {
@@ -307,10 +318,11 @@ impl Tables {
         active: u32,
     ) -> impl Iterator<Item = u32> + use<> {
         let mut groups = [0u32; WARP_SIZE];
-        for (lane, class) in
-            self.warp(Known { table: classes.0, offset: 0 }, warp).into_iter().enumerate()
-        {
-            groups[class as usize] |= active & (1 << lane);
+        if classes == Classes::WHOLE {
+            groups[0] = active;
+        } else {
+            let lanes = self.warp(Known { table: classes.0, offset: 0 }, warp).into_iter().enumerate();
+            lanes.for_each(|(lane, class)| groups[class as usize] |= active & (1 << lane));
         }
         groups.into_iter().filter(|&group| group != 0)
     }

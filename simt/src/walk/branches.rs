@@ -6,7 +6,15 @@ use ptx_parser::{Compare, Op};
 use super::{Event, Walker};
 use crate::Uniformity;
 use crate::facts::{BranchFacts, LaneSplit};
-use crate::lanes::{Binary, IntType, Known, Lanes, Mask, UNDECIDED};
+use crate::lanes::{Binary, IntType, Known, Lanes, Mask, UNDECIDED, Unknown};
+
+/// What the verdict on a branch depends on.
+#[derive(PartialEq, Eq, Hash)]
+pub struct Judged {
+    value: Lanes,
+    is_predicate: bool,
+    threads: Mask,
+}
 
 impl Walker<'_, '_> {
     pub(super) fn leave(&mut self, block: BlockId, threads: Mask, weight: f64) {
@@ -73,6 +81,21 @@ impl Walker<'_, '_> {
         threads: Mask,
         weight: f64,
     ) -> BranchFacts {
+        // Unrolled code asks the same question many times, of values that differ only in origin.
+        let value = Lanes { unknown: Unknown { source: None, ..value.unknown }, ..*value };
+        let question = Judged { value, is_predicate, threads };
+        let once = match self.engine.judged.get(&question) {
+            Some(&known) => known,
+            None => {
+                let facts = self.judge_once(&value, is_predicate, threads);
+                *self.engine.judged.entry(question).or_insert(facts)
+            }
+        };
+        let split = once.split.filter(|_| !self.engine.is_flat);
+        BranchFacts { split, splitting_executions: weight * once.splitting_executions, ..once }
+    }
+
+    fn judge_once(&self, value: &Lanes, is_predicate: bool, threads: Mask) -> BranchFacts {
         let tables = &self.engine.tables;
         let decided = value.as_exact().is_some();
         let mut facts = BranchFacts {
@@ -103,11 +126,10 @@ impl Walker<'_, '_> {
                     && tables.groups(value.unknown.classes, warp, active).nth(1).is_some();
             if splits {
                 facts.uniformity = Uniformity::Divergent;
-                facts.splitting_executions += weight;
+                facts.splitting_executions += 1.0;
                 let taken = (tables.lanes(value.known, warp) & active).count_ones();
                 let split = LaneSplit { taken, not_taken: active.count_ones() - taken };
-                let is_sure = decided && is_predicate && !self.engine.is_flat;
-                facts.split = facts.split.or(is_sure.then_some(split));
+                facts.split = facts.split.or((decided && is_predicate).then_some(split));
             } else if first_seen
                 .replace(number)
                 .is_some_and(|earlier| earlier != number || is_open && value.unknown.per_warp)

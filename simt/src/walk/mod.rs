@@ -10,6 +10,7 @@ mod branches;
 mod loops;
 mod observe;
 
+pub use branches::Judged;
 pub use observe::shared_op;
 
 use cfg::{BlockId, Cfg, LoopId};

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::hash::BuildHasher;
 
 use machine::{BlockShape, SECTOR_BYTES, WARP_SIZE};
-use ptx_parser::{Inst, InstId, Special};
+use ptx_parser::{Inst, InstId, Space, Special};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use simt::{AccessFacts, Uniformity, WarpAddresses};
 use ssa::{Atom, Bits, KnownBits, LinearForms, Term};
@@ -43,7 +43,7 @@ pub struct Neighbours<'s, 'a> {
 
 impl<'s, 'a> Neighbours<'s, 'a> {
     pub fn new(function: &'s Examined<'a>, all: impl Iterator<Item = (Inst<'a>, &'a AccessFacts)>) -> Self {
-        let bits = KnownBits::new(function.context, [BlockShape::MAX_THREADS; 3], &|_| Bits::ANY);
+        let bits = KnownBits::of_addresses(function.context, &[Space::Global], [BlockShape::MAX_THREADS; 3], &|_| Bits::ANY);
         let mut forms = LinearForms::new(function.context, &bits);
         let mut index = FxHashMap::default();
         let (mut places, mut families) = (FxHashMap::default(), Vec::new());
