@@ -78,6 +78,13 @@ fn undefined_names_and_absurd_sizes_are_refused() {
         (".shared .b64 a[4000000000][4000000000];".to_owned(), "large"),
         (".reg .b32 %r; mov.u32 %r, 1 / 0;".to_owned(), "zero"),
         (deep("{", "}", "ret;"), "nest"),
+        (
+            (0..10_001)
+                .map(|i| format!("L{i}: ret; "))
+                .chain((0..10_001).map(|i| format!("bra L{i}; ")))
+                .collect(),
+            "nest",
+        ),
         (format!(".reg .b32 %r; mov.u32 %r, {};", deep("(", ")", "1")), "nest"),
     ] {
         let ran = piped("analyze -", format!("{HEADER}.entry k() {{\n{body}\n}}\n"));

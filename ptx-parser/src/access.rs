@@ -67,7 +67,9 @@ impl Inst<'_> {
     pub fn access(self) -> Option<Access> {
         let access = self.spelling().access?;
         match (access.kind, self.operand(2)) {
-            (AccessKind::CopyTo, Operand::Int(size @ (4 | 8 | 16))) => Some(Access { width_bytes: size as u32, ..access }),
+            (AccessKind::CopyTo, Operand::Int(size @ (4 | 8 | 16))) => {
+                Some(Access { width_bytes: size as u32, ..access })
+            }
             (AccessKind::CopyTo, _) => None,
             _ => Some(access),
         }

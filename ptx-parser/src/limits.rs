@@ -10,3 +10,6 @@ pub const REGISTERS: u32 = 1 << 24;
 pub const VARIABLE_BYTES: u64 = 1 << 40;
 /// Operands of one instruction, or elements of one list.
 pub const OPERANDS: usize = 4096;
+/// Loops around one instruction, counted as labels that a later branch jumps back to. Control
+/// dependence grows with the square of this.
+pub const LOOP_NESTING: usize = 10_000;

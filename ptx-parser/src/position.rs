@@ -78,7 +78,9 @@ fn newlines(text: &[u8]) -> u32 {
     // Each byte of the sum counts the words that have a newline there.
     let counts = words.iter().fold(0, |counts, &word| {
         let zero_at_newline = u64::from_ne_bytes(word) ^ u64::from_ne_bytes([b'\n'; 8]);
-        counts + (!((zero_at_newline & LOW_BITS).wrapping_add(LOW_BITS) | zero_at_newline | LOW_BITS) >> 7)
+        counts
+            + (!((zero_at_newline & LOW_BITS).wrapping_add(LOW_BITS) | zero_at_newline | LOW_BITS)
+                >> 7)
     });
     let in_words: u32 = counts.to_ne_bytes().iter().map(|&count| u32::from(count)).sum();
     in_words + tail.iter().filter(|&&byte| byte == b'\n').count() as u32
@@ -90,8 +92,12 @@ mod tests {
     fn newlines_are_counted_among_any_bytes() {
         for length in 0..300 {
             for other in [b'\n', 0x8a, 0x0b, 0, 0xff] {
-                let text: Vec<_> = (0..length).map(|at| if at % 3 == 0 { b'\n' } else { other }).collect();
-                assert_eq!(super::newlines(&text) as usize, text.iter().filter(|&&byte| byte == b'\n').count());
+                let text: Vec<_> =
+                    (0..length).map(|at| if at % 3 == 0 { b'\n' } else { other }).collect();
+                assert_eq!(
+                    super::newlines(&text) as usize,
+                    text.iter().filter(|&&byte| byte == b'\n').count()
+                );
             }
         }
     }

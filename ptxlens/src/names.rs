@@ -97,11 +97,13 @@ pub fn short_name(demangled: &str, width: usize) -> String {
 pub fn array_name(symbol: &str) -> String {
     // A function's own variable is `_ZZ`, the function, `E`, a length and the name. The function's
     // name is long and slow to demangle.
-    let local = symbol.rmatch_indices('E').filter(|_| symbol.starts_with("_ZZ")).take(4).find_map(|(at, _)| {
-        let rest = &symbol[at + 1..];
-        let name = rest.trim_start_matches(|c: char| c.is_ascii_digit());
-        (rest[..rest.len() - name.len()].parse() == Ok(name.len())).then_some(name)
-    });
+    let local = symbol.rmatch_indices('E').filter(|_| symbol.starts_with("_ZZ")).take(4).find_map(
+        |(at, _)| {
+            let rest = &symbol[at + 1..];
+            let name = rest.trim_start_matches(|c: char| c.is_ascii_digit());
+            (rest[..rest.len() - name.len()].parse() == Ok(name.len())).then_some(name)
+        },
+    );
     if let Some(name) = local {
         return name.to_owned();
     }

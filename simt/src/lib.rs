@@ -31,7 +31,7 @@ pub use merging::{MergeGroup, Merges};
 pub use program::Program;
 use ptx_parser::{FuncId, InstId, VarId};
 pub use shape::{ShapeOrigin, block_shape};
-pub use slice::{is_block_barrier, member_mask};
+pub use slice::{has_thread_count, is_block_barrier, member_mask};
 pub use walk::shared_op;
 
 /// How far threads that execute an instruction together are sure to agree.

@@ -64,7 +64,12 @@ impl Merges {
         }
         let addresses = placement(context, least_alignment);
         let address_of = |id| addresses.get(&id).copied().unwrap_or(Bits::ANY);
-        let bits = KnownBits::of_addresses(context, &[Space::Shared], [BlockShape::MAX_THREADS; 3], &address_of);
+        let bits = KnownBits::of_addresses(
+            context,
+            &[Space::Shared],
+            [BlockShape::MAX_THREADS; 3],
+            &address_of,
+        );
         let mut forms = LinearForms::new(context, &bits);
         let mut merges =
             Self { groups: Vec::new(), group_of: index_vec![None; context.body.len()] };

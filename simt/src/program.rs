@@ -1,11 +1,14 @@
 //! A module's functions, for analyses that cross calls.
 
+use std::collections::BTreeSet;
+use std::sync::OnceLock;
+
 use cfg::{CallGraph, Calls};
 use index_vec::IndexVec;
 use ptx_parser::{FuncId, FunctionKind, Module, ParseError, Space, VarId, Variable};
 use ssa::Context;
 
-use crate::ArrayId;
+use crate::{ArrayId, has_thread_count, is_block_barrier};
 
 /// Keeps the device functions. Kernels are far larger and call but are not called, so whoever
 /// analyses one parses it and drops it.
@@ -14,6 +17,7 @@ pub struct Program<'m> {
     /// The calls that device functions make.
     pub calls: CallGraph,
     device_functions: IndexVec<FuncId, Option<Context<'m>>>,
+    waiting: OnceLock<BTreeSet<FuncId>>,
 }
 
 impl<'m> Program<'m> {
@@ -28,7 +32,8 @@ impl<'m> Program<'m> {
         let calls = device_functions.iter().map(|context: &Option<Context<'_>>| {
             context.as_ref().map(|context| Calls::new(&context.body)).unwrap_or_default()
         });
-        Ok(Self { module, calls: CallGraph::new(module, &calls.collect()), device_functions })
+        let calls = CallGraph::new(module, &calls.collect());
+        Ok(Self { module, calls, device_functions, waiting: OnceLock::new() })
     }
 
     /// `None` for a kernel, and for a function without a body.
@@ -43,18 +48,38 @@ impl<'m> Program<'m> {
     /// `root`, then every function with a body that may run under it.
     pub fn under<'s>(&'s self, root: &'s Context<'m>) -> Vec<&'s Context<'m>> {
         let mut found = vec![root];
-        let mut seen = std::collections::BTreeSet::from([root.id()]);
-        let mut next = 0;
+        let mut seen = BTreeSet::from([root.id()]);
+        let (mut next, mut has_everyone) = (0, false);
         while let Some(caller) = found.get(next) {
             let calls = Calls::new(&caller.body);
-            let anyone = self.device_functions().filter(|_| calls.has_indirect).map(Context::id);
-            let callees = calls.direct.iter().copied().chain(anyone);
+            let reaches_anyone = calls.has_indirect && !std::mem::replace(&mut has_everyone, true);
+            let anyone = reaches_anyone.then(|| self.device_functions().map(Context::id));
+            let callees = calls.direct.iter().copied().chain(anyone.into_iter().flatten());
             found.extend(
                 callees.filter(|&id| seen.insert(id)).filter_map(|id| self.device_function(id)),
             );
             next += 1;
         }
         found
+    }
+
+    /// Whether a call may come to a barrier for the whole block.
+    pub fn may_wait(&self, callee: FuncId) -> bool {
+        let waits = |context: &&Context<'_>| {
+            let body = &context.body;
+            body.has_op(is_block_barrier)
+                && body.insts().any(|inst| is_block_barrier(inst.op()) && !has_thread_count(inst))
+        };
+        let waiting = self.waiting.get_or_init(|| {
+            let mut pending: Vec<_> =
+                self.device_functions().filter(waits).map(Context::id).collect();
+            let mut waiting = BTreeSet::from_iter(pending.iter().copied());
+            while let Some(id) = pending.pop() {
+                pending.extend(self.calls.callers(id).filter(|&caller| waiting.insert(caller)));
+            }
+            waiting
+        });
+        waiting.contains(&callee)
     }
 
     /// The shared variables that `root` and the functions under it name, each once.

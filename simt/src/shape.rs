@@ -95,7 +95,12 @@ pub fn block_shape<'m>(program: &Program<'m>, root: &Context<'m>) -> (BlockShape
 impl Clues {
     fn gather(context: &Context<'_>) -> Self {
         let mut clues = Self::default();
-        let bits = KnownBits::of_addresses(context, &[Space::Shared, Space::Global], [BlockShape::MAX_THREADS; 3], &|_| Bits::ANY);
+        let bits = KnownBits::of_addresses(
+            context,
+            &[Space::Shared, Space::Global],
+            [BlockShape::MAX_THREADS; 3],
+            &|_| Bits::ANY,
+        );
         let mut forms = LinearForms::new(context, &bits);
         let flow = context.flow();
         let (from_thread, by_thread) = depends_on_thread(context);

@@ -24,6 +24,11 @@ pub fn is_block_barrier(op: Op) -> bool {
     matches!(op, Op::BarSync | Op::BarRed | Op::BarArrive)
 }
 
+/// Whether a block barrier says how many threads it waits for, which may be fewer than all.
+pub fn has_thread_count(barrier: Inst<'_>) -> bool {
+    barrier.operands().len() > if barrier.op() == Op::BarRed { 3 } else { 1 }
+}
+
 /// Whether the analysis records something about the instruction itself.
 pub fn is_watched(inst: Inst<'_>) -> bool {
     inst.op() == Op::Call

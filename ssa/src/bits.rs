@@ -115,8 +115,13 @@ impl KnownBits {
         let ssa = context.ssa();
         let mut pending = Vec::new();
         for inst in context.body.insts() {
-            let in_spaces = |access: &Access| access.space.is_some_and(|space| spaces.contains(&space));
-            pending.extend(inst.accesses().filter(in_spaces).filter_map(|access| ssa.address(inst, access.operand)));
+            let in_spaces =
+                |access: &Access| access.space.is_some_and(|space| spaces.contains(&space));
+            pending.extend(
+                inst.accesses()
+                    .filter(in_spaces)
+                    .filter_map(|access| ssa.address(inst, access.operand)),
+            );
         }
         let mut is_needed = vec![false; ssa.value_count()];
         while let Some(value) = pending.pop() {
@@ -125,7 +130,9 @@ impl KnownBits {
             }
             pending.extend(ssa[value].kept);
             match ssa[value].def {
-                Def::Inst(id) if is_arithmetic(context.inst(id)) => pending.extend(ssa.uses(context.inst(id))),
+                Def::Inst(id) if is_arithmetic(context.inst(id)) => {
+                    pending.extend(ssa.uses(context.inst(id)))
+                }
                 Def::Phi(id) => pending.extend(ssa[id].inputs.iter().map(|&(_, input)| input)),
                 _ => {}
             }
@@ -144,7 +151,12 @@ impl KnownBits {
         let mut order = Vec::new();
         for &block in loops.order() {
             let written = context.insts(block).flat_map(|inst| ssa.defs(inst)).copied();
-            order.extend(ssa.phis(block).map(|phi| phi.value).chain(written).filter(|value| is_needed[value.index()]));
+            order.extend(
+                ssa.phis(block)
+                    .map(|phi| phi.value)
+                    .chain(written)
+                    .filter(|value| is_needed[value.index()]),
+            );
         }
         let mut bits = Self { values: index_vec![None; ssa.value_count()], max_extents };
         ssa.parameters().iter().for_each(|&value| bits.values[value] = Some(Bits::ANY));
@@ -165,7 +177,9 @@ impl KnownBits {
                 changed = true;
                 for &user in ssa.users(value).iter().filter(|_| !is_first_round) {
                     if let User::Inst(id) = user {
-                        ssa.defs(context.inst(id)).iter().for_each(|made| is_stale[made.index()] = true);
+                        ssa.defs(context.inst(id))
+                            .iter()
+                            .for_each(|made| is_stale[made.index()] = true);
                     }
                 }
             }

@@ -32,14 +32,20 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         let text = std::fs::read(path)?;
         let module = phases.time("parsing", || Module::parse(&text))?;
         let analysis = phases.time("parsing", || Analysis::new(&module, &options))?;
-        for id in module.definitions().into_iter().filter(|&id| module.functions[id].kind == FunctionKind::Kernel) {
+        for id in module
+            .definitions()
+            .into_iter()
+            .filter(|&id| module.functions[id].kind == FunctionKind::Kernel)
+        {
             let context = phases.time("parsing", || Context::parse(&module, id))?;
             let name = phases.time("demangling", || Name::new(context.function().name));
             phases.time("control flow", || context.flow());
             phases.time("liveness", || context.liveness());
             phases.time("SSA", || context.ssa());
             let setting = phases.time("block shape", || analysis.setting(&context, &name));
-            let mut facts = phases.time("warps", || simt::analyze(&analysis.program, &context, &setting.launch, Default::default()));
+            let mut facts = phases.time("warps", || {
+                simt::analyze(&analysis.program, &context, &setting.launch, Default::default())
+            });
             let facts = facts.remove(&id).unwrap_or_default();
             let examined = Examined::new(&analysis, &context, name, &setting, &facts, 0.0);
             let row = phases.time("registers, rules", || Examined::report(&examined));

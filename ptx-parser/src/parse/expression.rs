@@ -69,7 +69,8 @@ pub fn plain_integer(input: Input<'_>) -> Option<(Input<'_>, i64)> {
     }
     // A leading zero makes a number octal.
     let is_decimal = length == 1 || length > 1 && input[0] != b'0';
-    (is_decimal && matches!(input.get(length), Some(b',' | b';' | b']'))).then(|| (&input[length..], value))
+    (is_decimal && matches!(input.get(length), Some(b',' | b';' | b']')))
+        .then(|| (&input[length..], value))
 }
 
 pub fn integer(input: Input<'_>) -> Parsed<'_, i64> {

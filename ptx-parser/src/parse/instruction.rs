@@ -30,7 +30,8 @@ fn opcode(input: Input<'_>) -> Parsed<'_, &[u8]> {
 
 impl<'a> BodyParser<'_, 'a> {
     pub fn instruction(&mut self, input: Input<'a>) -> Parsed<'a, ()> {
-        let (at_opcode, guard) = if input.starts_with(b"@") { self.guard(input)? } else { (input, None) };
+        let (at_opcode, guard) =
+            if input.starts_with(b"@") { self.guard(input)? } else { (input, None) };
         let (mut rest, written) = opcode(at_opcode)?;
         let spelling = self.intern(written);
         let op = self.body.spellings[spelling as usize].op;
@@ -116,7 +117,9 @@ impl<'a> BodyParser<'_, 'a> {
         let arena = &body.operands;
         let operands = slice(arena, inst.operands);
         let first_is_list = matches!(operands.first(), Some(Operand::List(_)));
-        let first_is_writable = operands.first().is_some_and(|&first| matches!(first, Operand::Reg(_)) || is_writable(arena, first));
+        let first_is_writable = operands
+            .first()
+            .is_some_and(|&first| matches!(first, Operand::Reg(_)) || is_writable(arena, first));
         let (written, read_from) = match inst.op.dest() {
             Dest::Nothing => (0, 0),
             Dest::Results => (usize::from(first_is_list), usize::from(first_is_list)),

@@ -38,9 +38,10 @@ impl<'a> BodyParser<'_, 'a> {
     #[inline(always)]
     fn plain_operand(&mut self, input: Input<'a>, op: Op) -> Option<(Input<'a>, Operand)> {
         match input {
-            [b'%', ..] if op != Op::Bra => {
-                self.scopes.numbered_register(input).map(|(rest, reg)| (space(rest), Operand::Reg(reg)))
-            }
+            [b'%', ..] if op != Op::Bra => self
+                .scopes
+                .numbered_register(input)
+                .map(|(rest, reg)| (space(rest), Operand::Reg(reg))),
             _ => plain_integer(input).map(|(rest, value)| (rest, Operand::Int(value))),
         }
     }

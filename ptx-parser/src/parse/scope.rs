@@ -104,7 +104,8 @@ impl<'a> Scopes<'a> {
     }
 
     fn bind(&mut self, name: &'a str, is_range: bool, bound: Bound) {
-        self.has_numbered_single |= !is_range && name.starts_with('%') && split_number(name.as_bytes()).is_some();
+        self.has_numbered_single |=
+            !is_range && name.starts_with('%') && split_number(name.as_bytes()).is_some();
         if is_range || self.has_numbered_single {
             self.shortcuts = Default::default();
         }
@@ -132,7 +133,10 @@ impl<'a> Scopes<'a> {
             number = number * 10 + u32::from(window[at] - b'0');
             at += 1;
         }
-        if stem == 0 || at == stem_length || !matches!(window[at], b',' | b';' | b']' | b'+' | b'}' | b' ') {
+        if stem == 0
+            || at == stem_length
+            || !matches!(window[at], b',' | b';' | b']' | b'+' | b'}' | b' ')
+        {
             return None;
         }
         let place = (stem ^ stem >> 7) as usize % SHORTCUTS;
@@ -153,7 +157,9 @@ impl<'a> Scopes<'a> {
     fn shortcut(&self, name: &[u8], stem: u64) -> Option<Shortcut> {
         let binding = *self.ranges.get(name).filter(|_| !self.has_numbered_single)?;
         match self.bindings[binding as usize].bound {
-            Bound::Registers { vector: 1, count, first_slot, .. } => Some(Shortcut { stem, count, first_slot, binding }),
+            Bound::Registers { vector: 1, count, first_slot, .. } => {
+                Some(Shortcut { stem, count, first_slot, binding })
+            }
             _ => None,
         }
     }

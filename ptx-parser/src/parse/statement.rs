@@ -4,7 +4,7 @@ use nom::Parser;
 use nom::combinator::{cut, opt};
 use nom::multi::separated_list1;
 use nom::sequence::{preceded, terminated};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::declaration::{self, Declared, parameters};
 use super::expression::count;
@@ -100,6 +100,7 @@ impl<'a> BodyParser<'_, 'a> {
             }
         }
         self.resolve_labels()?;
+        self.check_loop_nesting()?;
         for id in self.scopes.mark_shadowed() {
             self.body.locals[id.index() - self.module.variables.len()].scoped = true;
         }
@@ -174,7 +175,8 @@ impl<'a> BodyParser<'_, 'a> {
             [b'.', ..] => self.directive(input),
             [b'@', ..] => self.instruction(input),
             // No label has a dot, and most mnemonics have two or three letters.
-            [b'a'..=b'z', b'a'..=b'z', b'.', ..] | [b'a'..=b'z', b'a'..=b'z', b'a'..=b'z', b'.', ..] => self.instruction(input),
+            [b'a'..=b'z', b'a'..=b'z', b'.', ..]
+            | [b'a'..=b'z', b'a'..=b'z', b'a'..=b'z', b'.', ..] => self.instruction(input),
             _ => {
                 let (rest, name) =
                     lex::bare_name(input).map_err(|_| expected(input, "an instruction"))?;
@@ -273,6 +275,23 @@ impl<'a> BodyParser<'_, 'a> {
             None => Ok((rest, ())),
             Some(_) => Err(bad_token(name, "second definition of label")),
         }
+    }
+
+    fn check_loop_nesting(&self) -> Result<(), Failure<'a>> {
+        if self.body.labels.len() <= limits::LOOP_NESTING {
+            return Ok(());
+        }
+        // Going backwards: the labels that have been jumped back to, and not yet passed.
+        let mut open = FxHashSet::default();
+        for inst in self.body.insts().rev() {
+            open.extend(inst.branch_targets().filter(|&target| target <= inst.id));
+            if open.len() > limits::LOOP_NESTING {
+                let at = &self.module.text[inst.span().range()];
+                return Err(invalid(at, "loops are nested more than 10,000 deep"));
+            }
+            open.remove(&inst.id);
+        }
+        Ok(())
     }
 
     /// Stands in for the label `name` until [`resolve_labels`](Self::resolve_labels).

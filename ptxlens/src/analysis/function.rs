@@ -29,7 +29,7 @@ pub struct Examined<'a> {
 }
 
 impl<'a> Examined<'a> {
-    pub(super) fn new(
+    pub fn new(
         analysis: &'a Analysis<'a>,
         context: &'a Context<'a>,
         name: Name<'a>,

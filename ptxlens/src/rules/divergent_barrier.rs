@@ -29,7 +29,7 @@ Threads that return before a barrier are not reported: barriers ignore exited th
 with a thread count only needs whole warps.
 ";
 
-use ptx_parser::{Flag, FuncId, Inst, Op, Operand};
+use ptx_parser::{Flag, Inst, Op, Operand};
 use simt::{Program, Uniformity};
 use ssa::ValueId;
 
@@ -69,10 +69,6 @@ pub fn check(subject: &Subject<'_, '_>) -> Vec<Finding> {
     groups.findings(|group| finding(subject, group.inst, group.detail))
 }
 
-fn has_thread_count(barrier: Inst<'_>) -> bool {
-    barrier.operands().len() > if barrier.op() == Op::BarRed { 3 } else { 1 }
-}
-
 fn needs_one_instruction(inst: Inst<'_>) -> bool {
     inst.op() == Op::Call || inst.spelling().has(Flag::Aligned)
 }
@@ -80,20 +76,11 @@ fn needs_one_instruction(inst: Inst<'_>) -> bool {
 /// The least disagreement about running `inst` that is a fault; `None` if any is allowed.
 fn forbidden_level(program: &Program<'_>, inst: Inst<'_>) -> Option<Uniformity> {
     match inst.call().map(|call| call.target) {
-        Some(Operand::Function(callee)) => may_wait(program, callee).then_some(Uniformity::Warp),
+        Some(Operand::Function(callee)) => program.may_wait(callee).then_some(Uniformity::Warp),
         _ if !simt::is_block_barrier(inst.op()) => None,
-        _ if !has_thread_count(inst) => Some(Uniformity::Warp),
+        _ if !simt::has_thread_count(inst) => Some(Uniformity::Warp),
         _ => inst.spelling().has(Flag::Aligned).then_some(Uniformity::Divergent),
     }
-}
-
-/// Whether a call may come to a barrier for the whole block.
-fn may_wait(program: &Program<'_>, callee: FuncId) -> bool {
-    let waits = |inst: Inst<'_>| simt::is_block_barrier(inst.op()) && !has_thread_count(inst);
-    let reached = program.calls.reachable(callee).into_iter();
-    reached
-        .filter_map(|id| program.device_function(id))
-        .any(|callee| callee.body.has_op(simt::is_block_barrier) && callee.body.insts().any(waits))
 }
 
 /// In `for (i = base + tid; i < end + tid; ...)` the threads agree, though both sides differ.

@@ -127,14 +127,18 @@ impl Tables {
         values.iter_mut().for_each(|value| *value = wrap(value.wrapping_sub(offset), bits));
         let table = self.interned.get(values.as_slice()).copied().unwrap_or_else(|| {
             let shared: Rc<[i64]> = values.as_slice().into();
-            let (min, max, ones) = values.iter().fold((0, 0, 0), |(min, max, ones), &value| (value.min(min), value.max(max), ones | value));
+            let (min, max, ones) = values.iter().fold((0, 0, 0), |(min, max, ones), &value| {
+                (value.min(min), value.max(max), ones | value)
+            });
             let truths = if max.abs_diff(min) <= 1 { values.as_slice() } else { &[] };
             let id = self.tables.push(Table {
                 values: shared.clone(),
                 min,
                 max,
                 trailing_zeros: ones.trailing_zeros(),
-                same_in_each_warp: values.chunks(WARP_SIZE).all(|warp| warp.iter().all(|&value| value == warp[0])),
+                same_in_each_warp: values
+                    .chunks(WARP_SIZE)
+                    .all(|warp| warp.iter().all(|&value| value == warp[0])),
                 classes: None,
                 nonzero: truths.chunks(WARP_SIZE).map(nonzero_lanes).collect(),
             });
@@ -173,7 +177,8 @@ impl Tables {
     /// One bit for each lane of the warp whose value is not zero.
     pub fn lanes(&self, known: Known, warp: usize) -> u32 {
         let table = &self.tables[known.table];
-        let existing = || u32::MAX >> (WARP_SIZE - (self.threads() - warp * WARP_SIZE).min(WARP_SIZE));
+        let existing =
+            || u32::MAX >> (WARP_SIZE - (self.threads() - warp * WARP_SIZE).min(WARP_SIZE));
         match table.nonzero.get(warp) {
             Some(&nonzero) if known.offset == 0 => nonzero,
             Some(&nonzero) if known.offset == -(table.min + table.max) => !nonzero & existing(),
@@ -321,7 +326,8 @@ impl Tables {
         if classes == Classes::WHOLE {
             groups[0] = active;
         } else {
-            let lanes = self.warp(Known { table: classes.0, offset: 0 }, warp).into_iter().enumerate();
+            let lanes =
+                self.warp(Known { table: classes.0, offset: 0 }, warp).into_iter().enumerate();
             lanes.for_each(|(lane, class)| groups[class as usize] |= active & (1 << lane));
         }
         groups.into_iter().filter(|&group| group != 0)
