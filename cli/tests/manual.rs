@@ -20,12 +20,17 @@ fn commands_print_what_is_shown() {
     let folder = tempfile::tempdir().unwrap();
     for part in ["corpus/sm_80", "corpus/variants"] {
         fs::create_dir_all(folder.path().join(part)).unwrap();
-        for entry in fs::read_dir(repository().join(part)).unwrap().map(Result::unwrap).filter(|entry| entry.path().is_file()) {
+        for entry in fs::read_dir(repository().join(part))
+            .unwrap()
+            .map(Result::unwrap)
+            .filter(|entry| entry.path().is_file())
+        {
             fs::copy(entry.path(), folder.path().join(part).join(entry.file_name())).unwrap();
         }
     }
     let manual = ["README.md", "docs/walkthrough.md", "docs/commands.md"].map(page).concat();
-    let commands: Vec<_> = blocks(&manual, "console").flat_map(|block| block.split("\n$ ptxlens ").skip(1)).collect();
+    let commands: Vec<_> =
+        blocks(&manual, "console").flat_map(|block| block.split("\n$ ptxlens ").skip(1)).collect();
     assert!(commands.len() >= 9);
     for command in commands {
         let lines: Vec<_> = command.lines().collect();
@@ -35,7 +40,9 @@ fn commands_print_what_is_shown() {
 
 #[test]
 fn the_configuration_shown_is_valid() {
-    let config = ptxlens::Config::parse(blocks(&page("docs/configuration.md"), "toml").next().unwrap()).unwrap();
+    let config =
+        ptxlens::Config::parse(blocks(&page("docs/configuration.md"), "toml").next().unwrap())
+            .unwrap();
     assert_eq!(config.rewrite, Some(true));
 }
 
@@ -46,7 +53,11 @@ fn every_rule_and_command_is_listed() {
         assert!(rules.contains(&format!("| `{rule}` | {} |", rule.summary())), "{rule}");
     }
     let help = ptxlens("--help").out;
-    let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1).map_while(|line| line.split_whitespace().next());
+    let listed = help
+        .lines()
+        .skip_while(|line| *line != "Commands:")
+        .skip(1)
+        .map_while(|line| line.split_whitespace().next());
     for command in listed.filter(|&command| command != "help") {
         assert!(commands.contains(&format!("| `{command}")), "{command}");
     }

@@ -87,28 +87,19 @@ impl<'m> Program<'m> {
         &'s self,
         root: &'s Context<'m>,
     ) -> Vec<(ArrayId, &'s Variable<'m>)> {
-        let named = |context: &'s Context<'m>| {
-            let with_variable = move |id: VarId| (ArrayId::of(context, id), context.variable(id));
-            context.body.named_variables().into_iter().map(with_variable)
-        };
-        let mut variables: Vec<_> = self
-            .under(root)
-            .into_iter()
-            .flat_map(named)
-            .filter(|(_, variable)| variable.space == Space::Shared)
-            .collect();
-        variables.sort_by_key(|&(id, _)| id);
-        variables.dedup_by_key(|&mut (id, _)| id);
-        variables
+        shared_variables(&self.under(root))
     }
+}
 
-    /// The bytes of static shared memory that a block of `root` takes.
-    pub fn static_shared_bytes(&self, root: &Context<'m>) -> u64 {
-        let place = |end: u64, (_, variable): &(ArrayId, &Variable<'_>)| {
-            variable.bytes.map_or(end, |bytes| {
-                end.next_multiple_of(variable.alignment.into()).saturating_add(bytes).min(1 << 60)
-            })
-        };
-        self.shared_variables(root).iter().fold(0, place)
-    }
+/// The shared variables that the functions name, each once.
+pub fn shared_variables<'s, 'm>(functions: &[&'s Context<'m>]) -> Vec<(ArrayId, &'s Variable<'m>)> {
+    let named = |&context: &&'s Context<'m>| {
+        let with_variable = move |id: VarId| (ArrayId::of(context, id), context.variable(id));
+        context.body.named_variables().into_iter().map(with_variable)
+    };
+    let is_shared = |(_, variable): &(_, &Variable<'_>)| variable.space == Space::Shared;
+    let mut variables: Vec<_> = functions.iter().flat_map(named).filter(is_shared).collect();
+    variables.sort_by_key(|&(id, _)| id);
+    variables.dedup_by_key(|&mut (id, _)| id);
+    variables
 }

@@ -101,7 +101,13 @@ impl KnownBits {
         address_of: &dyn Fn(VarId) -> Bits,
         loaded: &dyn Fn(Inst<'_>) -> Option<Bits>,
     ) -> Self {
-        Self::solve(context, max_extents, address_of, loaded, vec![true; context.ssa().value_count()])
+        Self::solve(
+            context,
+            max_extents,
+            address_of,
+            loaded,
+            vec![true; context.ssa().value_count()],
+        )
     }
 
     /// As [`new`](Self::new), but only for what the addresses of accesses to `spaces` are computed
@@ -191,7 +197,13 @@ impl KnownBits {
     }
 
     /// `None` for a phi that nothing has reached yet.
-    fn evaluate(&self, context: &Context<'_>, value: ValueId, address_of: &dyn Fn(VarId) -> Bits, loaded: &dyn Fn(Inst<'_>) -> Option<Bits>) -> Option<Bits> {
+    fn evaluate(
+        &self,
+        context: &Context<'_>,
+        value: ValueId,
+        address_of: &dyn Fn(VarId) -> Bits,
+        loaded: &dyn Fn(Inst<'_>) -> Option<Bits>,
+    ) -> Option<Bits> {
         let (ssa, old) = (context.ssa(), self.values[value]);
         match ssa[value].def {
             Def::Phi(id) => {

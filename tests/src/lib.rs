@@ -3,6 +3,7 @@
 pub mod claims;
 pub mod corpus;
 pub mod generator;
+pub mod merges;
 pub mod mutants;
 pub mod pointers;
 pub mod rewriting;

@@ -36,14 +36,19 @@ pub fn compare(ptx: &str) -> Agreement {
     let widths = machine_widths(ptx, &report.modules[0].target);
     let rows = || report.functions().flat_map(|function| &function.shared_accesses);
     let groups = rows().filter_map(|row| row.merged.as_deref());
-    let group_of: BTreeMap<_, _> = groups.flat_map(|group| group.lines.iter().map(move |&line| (line, group))).collect();
+    let group_of: BTreeMap<_, _> =
+        groups.flat_map(|group| group.lines.iter().map(move |&line| (line, group))).collect();
 
     let mut agreement = Agreement::default();
-    for row in rows().filter(|row| matches!(row.kind, AccessKind::Load | AccessKind::Store) && row.width < 16) {
+    for row in rows()
+        .filter(|row| matches!(row.kind, AccessKind::Load | AccessKind::Store) && row.width < 16)
+    {
         let group = group_of.get(&row.line);
         let lines = group.map_or(std::slice::from_ref(&row.line), |group| &group.lines);
         // An access with no instruction of its own was removed, or merged into one counted elsewhere.
-        let Some(&actual) = lines.iter().filter_map(|line| widths.get(line)).max() else { continue };
+        let Some(&actual) = lines.iter().filter_map(|line| widths.get(line)).max() else {
+            continue;
+        };
         let predicted = group.map_or(row.width, |group| group.width).max(4);
         *match predicted.cmp(&actual) {
             std::cmp::Ordering::Less => &mut agreement.too_narrow,
@@ -57,13 +62,16 @@ pub fn compare(ptx: &str) -> Agreement {
 
 /// The bytes of the widest `LDS` or `STS` that each line became, and at least 4.
 fn machine_widths(ptx: &str, target: &str) -> BTreeMap<u32, u32> {
-    let located = |(line, number): (&str, u32)| match line.contains("ld.shared") || line.contains("st.shared") {
+    let located = |(line, number): (&str, u32)| match line.contains("ld.shared")
+        || line.contains("st.shared")
+    {
         true => format!(".loc 1 {number} 0\n{line}\n.loc 1 1 0\n"),
         false => format!("{line}\n"),
     };
     let folder = tempfile::tempdir().expect("there is room for temporary files");
     let text: String = ptx.lines().zip(1..).map(located).collect();
-    std::fs::write(folder.path().join("in.ptx"), text + ".file 1 \"in.cu\"\n").expect("the folder is writable");
+    std::fs::write(folder.path().join("in.ptx"), text + ".file 1 \"in.cu\"\n")
+        .expect("the folder is writable");
     let run = |tool: &str, arguments: &[&str]| {
         let output = Command::new(tool).args(arguments).current_dir(&folder).output();
         let output = output.unwrap_or_else(|error| panic!("{tool} must be on PATH: {error}"));
@@ -79,7 +87,13 @@ fn machine_widths(ptx: &str, target: &str) -> BTreeMap<u32, u32> {
         }
         let is_shared = |word: &&str| matches!(word.split('.').next(), Some("LDS" | "STS"));
         if let Some(opcode) = line.split_whitespace().find(is_shared) {
-            let bytes = if opcode.ends_with(".128") { 16 } else if opcode.ends_with(".64") { 8 } else { 4 };
+            let bytes = if opcode.ends_with(".128") {
+                16
+            } else if opcode.ends_with(".64") {
+                8
+            } else {
+                4
+            };
             let widest = widths.entry(current).or_insert(0);
             *widest = bytes.max(*widest);
         }

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use clap::Args;
 use emulator::{Inputs, LoadError, Measurement, Program, Run, Value, search};
 use ptx_parser::{FuncId, Module, ParseError};
-use ptxlens::internal::{Name, replace};
+use ptxlens::internal::{Analysis, Name, replace};
 use ptxlens::report::SCHEMA_VERSION;
 use rayon::prelude::*;
 use serde::Serialize;
@@ -15,7 +15,7 @@ use serde::Serialize;
 use crate::args::{KernelArgs, TextOrJson};
 use crate::emulation::buffers::BufferFile;
 use crate::emulation::report::{LaunchReport, RunReport};
-use crate::emulation::{EmulatorArgs, bad_argument, selected, with_block_guess};
+use crate::emulation::{EmulatorArgs, bad_argument, for_kernel, selected};
 use crate::failure::Failure;
 use crate::input::Input;
 use crate::{Status, render};
@@ -60,7 +60,8 @@ impl RunKernels {
     pub fn run(self) -> Result<Status, Failure> {
         let input = Input::open(&self.file)?;
         let module = input.module()?;
-        let analysed = simt::Program::new(&module).map_err(|error| input.syntax(error))?;
+        let options = self.kernels.options()?;
+        let analysis = Analysis::new(&module, &options).map_err(|error| input.failure(error))?;
         let kernels = selected(&module, &self.kernels);
         self.kernels.check_matched()?;
         if kernels.is_empty() {
@@ -74,7 +75,7 @@ impl RunKernels {
         }
         let inputs = self.inputs()?;
         let run_one = |(id, name): &(FuncId, Name<'_>)| {
-            let inputs = with_block_guess(&inputs, &analysed, *id).map_err(|e| input.syntax(e))?;
+            let inputs = for_kernel(&inputs, &analysis, *id, name).map_err(|e| input.syntax(e))?;
             match Program::new(&module, *id) {
                 Ok(program) => self.run_kernel(&input, &module, name, &program, &inputs),
                 Err(LoadError::Parse(error)) => Err(input.syntax(error)),

@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 
 use emulator::{Comparison, Difference, Doubt, Inputs, LoadError, Program, Side, Traffic};
 use ptx_parser::{FuncId, Module, ParseError};
-use ptxlens::internal::Name;
+use ptxlens::internal::{Analysis, Name};
 use rayon::prelude::*;
 use serde::Serialize;
 
 use super::report::{LaunchReport, Place};
-use super::{EmulatorArgs, bad_argument, selected, with_block_guess};
+use super::{EmulatorArgs, bad_argument, for_kernel, selected};
 use crate::Status;
 use crate::args::KernelArgs;
 use crate::failure::Failure;
@@ -161,7 +161,9 @@ pub fn compare(
     let inputs = emulation.inputs(kernels)?;
     let old = Module::parse(before.text).map_err(|error| before.syntax(error))?;
     let new = Module::parse(after.text).map_err(|error| after.syntax(error))?;
-    let analysed = simt::Program::new(&old).map_err(|error| before.syntax(error))?;
+    let options = kernels.options()?;
+    let analysis =
+        Analysis::new(&old, &options).map_err(|error| Failure::in_file(before.path, error))?;
     let (mut in_old, mut in_new) = (selected(&old, kernels), selected(&new, kernels));
     in_old.retain(|(_, name)| wanted(name.symbol));
     in_new.retain(|(_, name)| wanted(name.symbol));
@@ -171,7 +173,7 @@ pub fn compare(
 
     let compare_pair = |&(name, old_id, new_id): &(&Name<'_>, FuncId, Option<FuncId>)| {
         let Some(new_id) = new_id else { return Ok(Compared::missing(name, Side::After)) };
-        let inputs = with_block_guess(&inputs, &analysed, old_id).map_err(|e| before.syntax(e))?;
+        let inputs = for_kernel(&inputs, &analysis, old_id, name).map_err(|e| before.syntax(e))?;
         let unloadable = |side, error| {
             let verdict = emulator::Verdict::Undecided(Doubt::Unloadable { side, error });
             Ok(Compared::without_running(name, verdict))

@@ -7,7 +7,8 @@ pub mod report;
 use clap::Args;
 use emulator::{ArgumentError, BlockHint, Inputs, Launch};
 use ptx_parser::{FuncId, FunctionKind, Module, ParseError};
-use ptxlens::internal::{Name, short_name};
+use ptxlens::internal::{Analysis, Name, Setting, short_name};
+use ptxlens::report::BlockOrigin;
 use ssa::Context;
 
 use crate::args::KernelArgs;
@@ -61,8 +62,6 @@ impl EmulatorArgs {
         }
         let parameters = kernels.param.iter().map(|p| (p.index as usize, p.value.clone()));
         Ok(Inputs {
-            block: kernels.block.map_or(BlockHint::Unknown, BlockHint::Given),
-            dynamic_shared: kernels.dynamic_shared,
             parameters: parameters.collect(),
             ctaid: self.ctaid,
             grid: self.grid,
@@ -83,16 +82,24 @@ pub fn selected<'m>(module: &Module<'m>, kernels: &KernelArgs) -> Vec<(FuncId, N
     module.definitions().into_iter().filter(is_kernel).map(named).filter(is_wanted).collect()
 }
 
-/// `inputs`, starting from the block shape that `analyze` would take if the user gave none.
-pub fn with_block_guess(
+/// `inputs`, with what the configuration says of the kernel. If nobody gave a block shape, the search
+/// starts from the one that `analyze` would take.
+pub fn for_kernel(
     inputs: &Inputs,
-    program: &simt::Program<'_>,
+    analysis: &Analysis<'_>,
     kernel: FuncId,
+    name: &Name<'_>,
 ) -> Result<Inputs, ParseError> {
+    let Setting { launch, origin } =
+        analysis.setting(&Context::parse(analysis.program.module, kernel)?, name);
     let mut inputs = inputs.clone();
-    if inputs.block == BlockHint::Unknown {
-        let (shape, _) = simt::block_shape(program, &Context::parse(program.module, kernel)?);
-        inputs.block = BlockHint::Guessed(shape);
+    inputs.block = match origin {
+        BlockOrigin::Option => BlockHint::Given(launch.shape),
+        _ => BlockHint::Guessed(launch.shape),
+    };
+    inputs.dynamic_shared = launch.dynamic_shared_bytes;
+    for (index, value) in launch.parameters {
+        inputs.parameters.entry(index as usize).or_insert(emulator::Value::Int(value.into()));
     }
     Ok(inputs)
 }

@@ -21,13 +21,7 @@ pub struct Rows {
 const NAMED_BARRIERS: u32 = 16;
 
 pub fn rows(function: &Examined<'_>) -> Rows {
-    let (context, program) = (function.context, &function.analysis.program);
-    let mut registers = registers(function);
-    let is_dynamic = program.shared_variables(context).iter().any(|(_, v)| v.is_dynamic_shared());
-    let shared_memory = SharedMemory {
-        static_bytes: program.static_shared_bytes(context),
-        dynamic_bytes: function.setting.launch.dynamic_shared_bytes.or((!is_dynamic).then_some(0)),
-    };
+    let (mut registers, shared_memory) = (registers(function), shared_memory(function));
     let ladder = function.ladder(registers.count(), shared_memory);
     registers.advice = function.is_kernel().then(|| advice(&ladder, &registers));
     if function.analysis.options.detail {
@@ -37,7 +31,30 @@ pub fn rows(function: &Examined<'_>) -> Rows {
     Rows { registers, shared_memory, occupancy: Occupancy::new(ladder.arch, ladder.needs) }
 }
 
+fn shared_memory(function: &Examined<'_>) -> SharedMemory {
+    let variables = simt::shared_variables(&function.resident());
+    let is_dynamic = variables.iter().any(|(_, variable)| variable.is_dynamic_shared());
+    let place = |end: u64, (_, variable): &(_, &ptx_parser::Variable<'_>)| {
+        variable.bytes.map_or(end, |bytes| {
+            end.next_multiple_of(variable.alignment.into()).saturating_add(bytes).min(1 << 60)
+        })
+    };
+    SharedMemory {
+        static_bytes: variables.iter().fold(0, place),
+        dynamic_bytes: function.setting.launch.dynamic_shared_bytes.or((!is_dynamic).then_some(0)),
+    }
+}
+
 impl Examined<'_> {
+    /// The functions whose shared memory and barriers count: for a kernel, all that run under it.
+    fn resident(&self) -> Vec<&Context<'_>> {
+        if self.is_kernel() {
+            self.analysis.program.under(self.context)
+        } else {
+            vec![self.context]
+        }
+    }
+
     pub(crate) fn cap(&self) -> Cap {
         Cap::new(
             self.analysis.arch,
@@ -48,7 +65,7 @@ impl Examined<'_> {
 
     /// Occupancy for the reported block shape.
     pub(crate) fn ladder(&self, registers: u32, shared: SharedMemory) -> Ladder<'static> {
-        let functions = self.analysis.program.under(self.context);
+        let functions = self.resident();
         let needs = Resources {
             threads: self.setting.launch.shape.threads(),
             registers,

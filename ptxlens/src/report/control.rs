@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::SourcePosition;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Loop {
     /// Of the header's first instruction.
@@ -21,6 +22,7 @@ pub struct Loop {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum LoopKind {
@@ -32,6 +34,7 @@ pub enum LoopKind {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum LoopShape {
@@ -44,6 +47,7 @@ pub enum LoopShape {
 
 /// A register that each iteration changes by the same operation.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Induction {
     pub register: String,
@@ -55,6 +59,7 @@ pub struct Induction {
 
 /// How far the threads that execute an instruction together are sure to agree.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Uniformity {
@@ -65,6 +70,7 @@ pub enum Uniformity {
 
 /// A conditional branch, return or exit.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Branch {
     pub line: u32,
@@ -79,6 +85,7 @@ pub struct Branch {
 
 /// Why a branch may split a warp, and how.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Divergence {
     pub cause: DivergenceSource,
@@ -94,6 +101,7 @@ pub struct Divergence {
 
 /// What first makes lanes differ.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum DivergenceSource {
@@ -131,6 +139,7 @@ impl DivergenceSource {
 
 /// The code between a branch and the place where its sides meet.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Region {
     pub first_line: u32,
@@ -143,6 +152,7 @@ pub struct Region {
 
 /// The lanes of one warp at a branch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct LaneSplit {
     pub taken: u32,

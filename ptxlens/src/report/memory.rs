@@ -6,6 +6,7 @@ use super::SourcePosition;
 
 /// How far a figure can be trusted. No execution exceeds an exact figure or a bound.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Certainty {
@@ -17,6 +18,7 @@ pub enum Certainty {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum AccessKind {
@@ -50,6 +52,7 @@ impl AccessKind {
 
 /// How the addresses of a warp's lanes relate.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Pattern {
@@ -69,6 +72,7 @@ pub enum Pattern {
 
 /// The run-time value that keeps a figure from being exact.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Blocker {
     /// Of the instruction that gives the value.
@@ -80,6 +84,7 @@ pub struct Blocker {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct SharedAccess {
     pub line: u32,
@@ -113,6 +118,7 @@ pub struct SharedAccess {
 
 /// Adjacent scalar accesses that run as one wide instruction. Totals count this, not its parts.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct MergedAccess {
     pub lines: Vec<u32>,
@@ -124,6 +130,7 @@ pub struct MergedAccess {
 
 /// Lanes that are served together and need different words of one bank.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct BankLoad {
     /// Counted from the bank of the array's first word.
@@ -134,6 +141,7 @@ pub struct BankLoad {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct GlobalAccess {
     pub line: u32,
@@ -154,6 +162,7 @@ pub struct GlobalAccess {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct GenericAccess {
     pub line: u32,

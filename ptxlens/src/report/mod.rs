@@ -32,6 +32,7 @@ pub const SCHEMA_VERSION: u32 = 1;
 
 /// The analysis of one or more PTX modules.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Report {
     pub schema_version: u32,
@@ -67,6 +68,7 @@ impl Report {
 
 /// One PTX module.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Module {
     /// Empty for text that came from no file.
@@ -81,6 +83,7 @@ pub struct Module {
 
 /// A kernel or a device function. A device function's figures cover all of its callers.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Function {
     pub name: String,
@@ -117,6 +120,7 @@ pub struct Function {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum FunctionKind {
@@ -126,6 +130,7 @@ pub enum FunctionKind {
 
 /// The shape of a thread block.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Block {
     pub shape: [u32; 3],
@@ -134,6 +139,7 @@ pub struct Block {
 
 /// Where a block shape came from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum BlockOrigin {
@@ -175,6 +181,7 @@ impl std::fmt::Display for Block {
 
 /// A place in the source that the PTX was compiled from, as `.loc` gives it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct SourcePosition {
     pub file: String,
@@ -192,4 +199,23 @@ impl std::fmt::Display for SourcePosition {
 
 fn is_false(flag: &bool) -> bool {
     !flag
+}
+
+#[cfg(test)]
+mod tests {
+    /// Run with `UPDATE_SCHEMA=1` to write the file.
+    #[test]
+    fn the_published_schema_is_that_of_the_types() {
+        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/report.schema.json");
+        let generator =
+            schemars::generate::SchemaSettings::draft2020_12().for_serialize().into_generator();
+        let schema =
+            serde_json::to_string_pretty(&generator.into_root_schema_for::<super::Report>())
+                .unwrap()
+                + "\n";
+        if std::env::var_os("UPDATE_SCHEMA").is_some() {
+            std::fs::write(path, &schema).unwrap();
+        }
+        assert!(std::fs::read_to_string(path).unwrap() == schema, "the schema is out of date");
+    }
 }

@@ -6,6 +6,7 @@ use super::SourcePosition;
 
 /// Counts are of 32-bit machine registers for one thread.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Registers {
     /// The most that the PTX has live at once. A 64-bit value takes two, and predicates none.
@@ -52,6 +53,7 @@ impl Registers {
 
 /// The most values of each size that are live at once, each at its own peak.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct LiveByClass {
     pub predicate: u32,
@@ -63,6 +65,7 @@ pub struct LiveByClass {
 
 /// Both ends are included.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct RegisterRange {
     pub low: u32,
@@ -71,6 +74,7 @@ pub struct RegisterRange {
 
 /// The most that ptxas may use.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct RegisterCap {
     pub registers: u32,
@@ -79,6 +83,7 @@ pub struct RegisterCap {
 
 /// In order of precedence.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum RegisterCapOrigin {
@@ -93,6 +98,7 @@ pub enum RegisterCapOrigin {
 
 /// Bytes for one thread. Stores and loads count each instruction once, however often it runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Spills {
     pub store_bytes: u32,
@@ -102,6 +108,7 @@ pub struct Spills {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum PressureLevel {
@@ -128,6 +135,7 @@ impl PressureLevel {
 
 /// What follows from [`Registers::count`], for the reported block shape and shared memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Advice {
     /// The highest count that gives more warps. `None` if registers are not what limits them.
@@ -142,6 +150,7 @@ pub struct Advice {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct OccupancyStep {
     pub registers: u32,
@@ -150,6 +159,7 @@ pub struct OccupancyStep {
 
 /// The arguments of `__launch_bounds__`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct LaunchBounds {
     pub threads: u32,
@@ -167,6 +177,7 @@ impl std::fmt::Display for LaunchBounds {
 /// What needs general registers, in the order in which the PTX is written. Unlike
 /// [`Registers::peak_live`], it leaves out constants, uniform values and folded addresses.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Explanation {
     /// Where the most is live.
@@ -183,6 +194,7 @@ pub struct Explanation {
 
 /// The values made by one source line. Without line information, those made by one opcode.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct LiveGroup {
     pub registers: u32,
@@ -196,6 +208,7 @@ pub struct LiveGroup {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct SpillCandidate {
     /// The PTX register.
@@ -208,6 +221,7 @@ pub struct SpillCandidate {
 
 /// The pressure at a place other than the peak.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Landmark {
     pub kind: LandmarkKind,
@@ -216,6 +230,7 @@ pub struct Landmark {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum LandmarkKind {
@@ -228,6 +243,7 @@ pub enum LandmarkKind {
 
 /// ptxlens's own allocation of the code as written. It is not ptxas's, which also reorders.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Simulation {
     pub registers: u32,
@@ -246,6 +262,7 @@ pub struct Simulation {
 
 /// What holds instructions up, before or after registers are renamed and banks are chosen.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Dependencies {
     pub write_after_read: u32,

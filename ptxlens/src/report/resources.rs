@@ -2,8 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-/// For one block.
+/// For one block. A kernel counts the arrays of the functions that it calls; a device function
+/// counts only its own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct SharedMemory {
     pub static_bytes: u64,
@@ -14,6 +16,7 @@ pub struct SharedMemory {
 
 /// How much of a kernel fits on one SM. It is an estimate unless the registers were measured.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Occupancy {
     /// 0 if the kernel cannot be launched.

@@ -111,7 +111,7 @@ fn conflict(subject: &Subject<'_, '_>, group: &Group<'_, (&AccessFacts, &Costs, 
 fn picture(warp: &WarpAddresses, facts: &AccessFacts) -> Option<String> {
     let loads = pattern::conflicts(warp, simt::shared_op(facts.access.kind), width(facts));
     let mut lines = vec![match (pattern::classify(warp, width(facts)), pattern::stride_bytes(warp)?) {
-        (Pattern::Strided, stride) => format!("lanes are {stride} bytes apart; in warp {}:", warp.warp),
+        (Pattern::Strided, stride) if stride.unsigned_abs() > width(facts).into() => format!("lanes are {} bytes apart; in warp {}:", stride.unsigned_abs(), warp.warp),
         _ => format!("in warp {}:", warp.warp),
     }];
     lines.extend(loads.iter().take(MOST_BANKS).map(|load| {

@@ -21,6 +21,7 @@ macro_rules! rules {
 
         /// A kind of finding.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+        #[cfg_attr(test, derive(schemars::JsonSchema))]
         #[non_exhaustive]
         pub enum Rule {
             $(#[doc = concat!("`", $name, "`")] #[serde(rename = $name)] $variant,)+

@@ -98,7 +98,7 @@ fn finding(subject: &Subject<'_, '_>, group: &Group<'_, (&AccessFacts, Verdict)>
         Verdict::Vector(bytes) => (
             Severity::Note,
             format!("adjacent global accesses could be one {bytes}-byte {kind}"),
-            format!("use a {bytes}-byte vector type such as `float{}`, if the pointer is aligned to it", bytes.div_ceil(4)),
+            format!("use a vector type of {bytes} bytes, if the pointer is aligned to that"),
         ),
     };
     subject

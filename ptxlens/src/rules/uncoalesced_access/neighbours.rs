@@ -10,7 +10,7 @@ use simt::{AccessFacts, Uniformity, WarpAddresses};
 use ssa::{Atom, Bits, KnownBits, LinearForms, Term};
 
 use super::WASTEFUL_RATIO;
-use crate::analysis::{Examined, pattern};
+use crate::analysis::Examined;
 
 const WIDEST_VECTOR_BYTES: u32 = 16;
 /// Fields this close together are taken to be of one struct.
@@ -76,8 +76,11 @@ impl<'s, 'a> Neighbours<'s, 'a> {
         }
         let width = facts.access.width_bytes;
         let is_adjacent = near.iter().any(|&(at, _)| at.unsigned_abs() == width.into());
-        let stride = pattern::stride_bytes(warp)?.unsigned_abs();
-        let vector = WIDEST_VECTOR_BYTES.min(1 << stride.trailing_zeros().min(8));
+        // Every lane's vector must be as aligned as the first's.
+        let first = warp.offsets[warp.active.trailing_zeros() as usize % WARP_SIZE];
+        let active = (0..WARP_SIZE).filter(|lane| warp.active >> lane & 1 != 0);
+        let distances = active.fold(0, |ones, lane| ones | warp.offsets[lane].wrapping_sub(first));
+        let vector = WIDEST_VECTOR_BYTES.min(1 << distances.trailing_zeros().min(8));
         (is_adjacent && vector > width).then_some(Verdict::Vector(vector))
     }
 
