@@ -31,7 +31,7 @@ pub fn classify(warp: &WarpAddresses, width_bytes: u32) -> Pattern {
     // Within one dimension, each bit moves twice as far as the one before.
     let moves = (0..5).filter_map(|bit| Some(offsets.get(1 << bit)?.wrapping_sub(offsets[0])));
     let new_dimensions = moves.clone().zip(moves.skip(1)).filter(|(a, b)| a.wrapping_mul(2) != *b);
-    let is_dense = stride.unsigned_abs() == width_bytes.into();
+    let is_dense = stride.unsigned_abs() == u64::from(width_bytes);
     if steps().all(|step| step == stride || step == 0) && is_dense {
         Pattern::Sequential
     } else if is_linear(i64::wrapping_sub) && new_dimensions.count() < 3 {

@@ -46,8 +46,8 @@ mod tests {
     fn hashes_and_versions_are_ignored() {
         let pairs = [
             [
-                "_ZN37_GLOBAL__N__1a2b3c4d_4_a_cu_5e6f7a8b1kEPf",
-                "_ZN37_GLOBAL__N__99999999_4_a_cu_00ff00ff1kEPf",
+                "_ZN36_GLOBAL__N__1a2b3c4d_4_a_cu_5e6f7a8b1kEPf",
+                "_ZN36_GLOBAL__N__99999999_4_a_cu_00ff00ff1kEPf",
             ],
             ["_ZN7kernels3add17h0123456789abcdefE", "_ZN7kernels3add17hfedcba9876543210E"],
             [

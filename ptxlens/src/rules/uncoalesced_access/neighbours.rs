@@ -75,7 +75,7 @@ impl<'s, 'a> Neighbours<'s, 'a> {
             return (!self.has_relative(family, own)).then_some(Verdict::Wasteful);
         }
         let width = facts.access.width_bytes;
-        let is_adjacent = near.iter().any(|&(at, _)| at.unsigned_abs() == width.into());
+        let is_adjacent = near.iter().any(|&(at, _)| at.unsigned_abs() == u64::from(width));
         // Every lane's vector must be as aligned as the first's.
         let first = warp.offsets[warp.active.trailing_zeros() as usize % WARP_SIZE];
         let active = (0..WARP_SIZE).filter(|lane| warp.active >> lane & 1 != 0);
