@@ -5,7 +5,7 @@ use machine::BlockShape;
 use ptxlens_tests::corpus::{self, Case, cases};
 use ptxlens_tests::load;
 use ptxlens_tests::rewriting::{Setup, compare, without_comments};
-use rewrite::{Pass, Reason};
+use rewrite::Reason;
 
 fn sound_cases() -> impl Iterator<Item = Case> {
     cases().into_iter().filter(|case| !case.is_faulty())
@@ -13,8 +13,7 @@ fn sound_cases() -> impl Iterator<Item = Case> {
 
 #[test]
 fn every_case_meets_its_rewrite_entry() {
-    let has_spaces = Pass::DEFAULT.iter().any(|pass| pass.name() == "spaces");
-    for case in sound_cases().filter(|case| has_spaces || case.get("generic").is_none()) {
+    for case in sound_cases() {
         let ptx = case.ptx(case.min_sm);
         for setup in [Setup::default(), Setup::for_block(case.block), Setup::pinned(case.block)] {
             let (text, _) = setup.rewrite(&ptx);
