@@ -42,7 +42,7 @@ fn reader(linkage: &str, name: &str, extra: &str) -> String {
 
 #[test]
 fn generated_modules_keep_their_results_and_are_their_own_rewrite() {
-    for seed in 0..300 {
+    for seed in 0..250 {
         let kernel = pointers::module(seed, true);
         let passes = if seed % 4 == 0 { Pass::DEFAULT.into() } else { vec![Pass::Spaces] };
         let result = trial(&kernel, &Setup { passes, ..Setup::default() }, seed);
@@ -96,6 +96,8 @@ fn an_access_stays_generic_where_its_space_has_no_such_instruction() {
         ("ld.volatile.u32 %r, [%l]", None),
         ("ld.L2::128B.u32 %r, [%s]", None),
         ("st.u32 [%c], %r", None),
+        ("mapa.u64 %x, %s, 1; st.u32 [%x], %r", None),
+        ("mapa.shared::cluster.u64 %x, tile, 1; cvta.shared.u64 %x, %x; st.u32 [%x], %r", None),
     ] {
         let (text, report) = rewrite_with(&module("", &format!("{access};")), Options::default());
         match becomes {

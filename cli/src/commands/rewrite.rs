@@ -45,18 +45,18 @@ pub struct Rewrite {
     #[arg(long)]
     pin_block: bool,
 
-    /// The most clones that `spaces` makes of one function
-    #[arg(long, value_name = "N", default_value_t = 10)]
-    max_clones: usize,
+    /// The most clones that `spaces` makes of one function; 10 by default
+    #[arg(long, value_name = "N")]
+    max_clones: Option<usize>,
 
-    /// How many calls must pass the same spaces to get a clone of their own
-    #[arg(long, value_name = "N", default_value_t = 1)]
-    clone_threshold: usize,
+    /// How many calls must pass the same spaces to get a clone of their own; 1 by default
+    #[arg(long, value_name = "N")]
+    clone_threshold: Option<usize>,
 
     /// Promise `vectorize` that every pointer parameter is a multiple of BYTES. A launch that
     /// breaks the promise faults
-    #[arg(long, value_name = "BYTES", default_value_t = 1, hide_default_value = true)]
-    assume_aligned: u32,
+    #[arg(long, value_name = "BYTES")]
+    assume_aligned: Option<u32>,
 
     /// Show the edit as a unified diff. Without -o, nothing is written
     #[arg(long)]
@@ -105,10 +105,9 @@ impl Rewrite {
         let input = Input::open(&self.file)?;
         let mut options =
             self.passes.clone().into_iter().fold(self.kernels.options()?, Options::passes);
-        options = options
-            .max_clones(self.max_clones)
-            .clone_threshold(self.clone_threshold)
-            .assume_aligned(self.assume_aligned);
+        options = self.max_clones.into_iter().fold(options, Options::max_clones);
+        options = self.clone_threshold.into_iter().fold(options, Options::clone_threshold);
+        options = self.assume_aligned.into_iter().fold(options, Options::assume_aligned);
         if self.pin_block {
             options = options.pin_block(true);
         }

@@ -116,6 +116,9 @@ fn options(file: &File) -> Result<Options, Error> {
     if let Some(passes) = &file.rewrite.passes {
         options = options.passes(passes.iter().copied());
     }
+    options = file.rewrite.max_clones.into_iter().fold(options, Options::max_clones);
+    options = file.rewrite.clone_threshold.into_iter().fold(options, Options::clone_threshold);
+    options = file.rewrite.assume_aligned.into_iter().fold(options, Options::assume_aligned);
     Ok(options.pin_block(file.rewrite.pin_block.unwrap_or(false)))
 }
 

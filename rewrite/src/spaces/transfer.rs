@@ -1,6 +1,6 @@
 //! What arithmetic makes of pointers.
 
-use ptx_parser::{Effects, Flag, Inst, Op, Space};
+use ptx_parser::{Effects, Flag, Inst, Op, Space, Spelling};
 use ssa::Source;
 
 use super::infer::Solution;
@@ -38,6 +38,10 @@ pub fn result(known: &Solution<'_>, inst: Inst<'_>) -> Kind {
         Op::Cvta => match spelling.space() {
             Some(Space::Global) => Kind::Global,
             Some(_) if spelling.has(Flag::To) => Kind::Number,
+            // Programs widen the result of `mapa` so, though the manual asks for `::cluster`.
+            Some(Space::Shared) if known.context.body.spellings.iter().any(maps_to_other_block) => {
+                Kind::pointer_to(Space::SharedCluster)
+            }
             Some(space) => Kind::pointer_to(space),
             None => computed,
         },
@@ -74,6 +78,10 @@ pub fn result(known: &Solution<'_>, inst: Inst<'_>) -> Kind {
         Op::Bfi => computed,
         _ => of_any_operand(),
     }
+}
+
+fn maps_to_other_block(spelling: &Spelling) -> bool {
+    spelling.op == Op::Mapa && spelling.space().is_some()
 }
 
 fn times(kind: Kind, factor: u64) -> Kind {

@@ -95,6 +95,11 @@ impl Arguments {
         functions: &[&Context<'_>],
         of: &dyn Fn(usize, VarId) -> Mentions,
     ) {
+        if functions[1..].iter().all(|context| context.body.results.is_empty()) {
+            return;
+        }
+        let aliases = functions[0].module.functions.iter();
+        let aliased: FxHashSet<_> = aliases.filter_map(|function| function.alias_of).collect();
         let mut loads = FxHashMap::<_, u32>::default();
         for (caller, context) in functions.iter().enumerate() {
             let read = context
@@ -114,15 +119,12 @@ impl Arguments {
                         counts.is_some_and(|counts| (counts.loads, counts.others) == (known, 1))
                     })
             };
-            let is_aliased = || {
-                context.module.functions.iter().any(|other| other.alias_of == Some(context.id()))
-            };
             if let Some(stores) = context.param_flow().result_stores()
                 && !stores.is_empty()
                 && context.function().linkage != Linkage::Weak
                 && context.body.results.iter().all(is_only_stored)
                 && self.calls[callee].iter().all(is_read_in_sight)
-                && !is_aliased()
+                && !aliased.contains(&context.id())
             {
                 self.followed.extend(stores.iter().map(|&(store, _)| (callee, store)));
                 self.returning.extend(self.calls[callee].iter().map(|&call| (call, callee)));
