@@ -42,7 +42,8 @@ fn reader(linkage: &str, name: &str, extra: &str) -> String {
 
 #[test]
 fn generated_modules_keep_their_results_and_are_their_own_rewrite() {
-    for seed in 0..250 {
+    // The last two have recursions that a second run once cloned further.
+    for seed in (0..250).chain([1449, 2421]) {
         let kernel = pointers::module(seed, true);
         let passes = if seed % 4 == 0 { Pass::DEFAULT.into() } else { vec![Pass::Spaces] };
         let result = trial(&kernel, &Setup { passes, ..Setup::default() }, seed);

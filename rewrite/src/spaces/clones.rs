@@ -7,7 +7,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use ptx_parser::{FuncId, InstId, ParseError, Space};
-use rustc_hash::FxHashSet;
 use ssa::Context;
 
 use super::copy::{self, MARK, Version};
@@ -55,8 +54,8 @@ struct Planner<'p> {
     families: BTreeMap<FuncId, Family>,
     /// Calls without a target yet, by the rank of their callee.
     waiting: BTreeMap<usize, Vec<Site>>,
-    /// The names of the functions that an earlier run has cloned.
-    cloned_before: FxHashSet<&'p str>,
+    /// An earlier run has made clones. They unroll recursions, so another could always find more.
+    has_clones: bool,
     refusals: BTreeSet<(usize, InstId, Reason)>,
 }
 
@@ -70,7 +69,6 @@ pub fn run(input: &Input<'_>) -> Result<Output, ParseError> {
     if roots.top_down.is_empty() {
         return Ok(Output::default());
     }
-    let names = input.module.functions.iter().map(|function| function.name);
     let mut planner = Planner {
         input,
         roots: &roots,
@@ -79,7 +77,7 @@ pub fn run(input: &Input<'_>) -> Result<Output, ParseError> {
         versions: Vec::new(),
         families: BTreeMap::new(),
         waiting: BTreeMap::new(),
-        cloned_before: names.filter_map(|name| Some(name.split_once(MARK)?.0)).collect(),
+        has_clones: input.module.functions.iter().any(|function| function.name.contains(MARK)),
         refusals: BTreeSet::new(),
     };
     let open = roots.open.iter().map(|&id| roots.top_down[roots.rank[id]]);
@@ -199,11 +197,10 @@ impl<'p> Planner<'p> {
 
     fn obstacle(&self, context: &Context<'_>, group: &Group, clones: usize) -> Option<Reason> {
         let (function, options) = (context.function(), self.input.options);
-        let is_cloned = function.name.contains(MARK) || self.cloned_before.contains(function.name);
         let mut variables = context.body.locals.iter();
         let owns_memory = variables.any(|own| !matches!(own.space, Space::Local | Space::Param));
         [
-            (is_cloned, Reason::AlreadyRewritten),
+            (self.has_clones, Reason::AlreadyRewritten),
             (functions::has_unknown(&context.body), Reason::UnknownInstruction),
             (is_replaceable(function), Reason::Replaceable),
             (owns_memory, Reason::OwnsMemory),
