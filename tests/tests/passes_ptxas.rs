@@ -50,8 +50,8 @@ fn each_pass_changes_the_machine_instructions_that_it_is_meant_to() {
     for (pass, name, opcode, expected) in [
         (Pass::Spaces, "generic_helper", " LD.E", std::cmp::Ordering::Less),
         (Pass::VersionStrides, "runtime_stride", " LOP3", std::cmp::Ordering::Greater),
-        (Pass::Vectorize, "particle_structs", " LDG", std::cmp::Ordering::Less),
-        (Pass::Broadcast, "sgemm", " SHFL", std::cmp::Ordering::Greater),
+        (Pass::Vectorize, "sgemm", " STG", std::cmp::Ordering::Less),
+        (Pass::Broadcast, "nbody", " SHFL", std::cmp::Ordering::Greater),
     ] {
         let case = Case::named(name);
         let setup =
