@@ -203,3 +203,14 @@ fn the_corpus_keeps_its_results_under_every_pass_at_once() {
         assert_eq!(compared.err(), None, "{}", case.name);
     }
 }
+
+#[test]
+fn line_ends_and_marks_give_the_clean_files_result_in_every_pass() {
+    let dress = |text: &str| format!("\u{feff}{}\0", text.replace('\n', "\r\n"));
+    let setup = Setup { passes: Pass::ALL.into(), pointer_alignment: 16, ..Setup::default() };
+    for ptx in
+        (0..6).flat_map(|seed| [pointers::module(seed, true).ptx, scribbles::kernel(seed).ptx])
+    {
+        assert!(setup.rewrite(&dress(&ptx)).0 == dress(&setup.rewrite(&ptx).0), "{ptx}");
+    }
+}

@@ -197,3 +197,16 @@ fn a_kernel_that_is_not_selected_keeps_its_text_and_its_callee() {
         "{text}"
     );
 }
+
+#[test]
+fn the_rule_says_what_the_pass_would_leave_and_why() {
+    let labels = |body: &str| {
+        let report = ptxlens::analyze(module("", body), &ptxlens::Options::new()).unwrap();
+        let found = report.findings().filter(|found| found.rule == ptxlens::Rule::GenericAccess);
+        found.map(|found| found.label.clone()).collect::<Vec<_>>()
+    };
+    assert_eq!(labels("st.u32 [%s], 1; st.u32 [%s+4], 1;"), [""]);
+    assert_eq!(labels("atom.add.u32 %r, [%l], 1;"), [Reason::NoSuchForm.to_string()]);
+    let loaded = labels("\nld.global.u64 %x, [%g];\nst.u32 [%x], 1;");
+    assert_eq!(loaded, [format!("{} (line 10)", Reason::PointerLoaded)]);
+}
