@@ -115,7 +115,7 @@ impl<'m> Demands<'m> {
     pub fn of(&self, context: &Context<'_>) -> Demand {
         let own = self.summaries[context.id()].get_or_init(|| Some(Summary::new(context, self.sm)));
         let own = own.as_ref().expect("a function that has a context has a valid body");
-        let (at_calls, uses_convention) = self.follow_calls(context.id(), own);
+        let (at_calls, uses_convention) = self.follow_calls(context, own);
         let registers = |weight: u32| f64::from(weight) / f64::from(Count::REGISTER);
         Demand {
             frugal: registers(own.frugal),
@@ -127,7 +127,12 @@ impl<'m> Demands<'m> {
 
     /// ptxas allocates a callee that it can see together with its caller, so their needs add up.
     /// Other callees save what they overwrite, so only the larger need counts.
-    fn follow_calls(&self, root: FuncId, own: &Summary) -> (u32, bool) {
+    fn follow_calls(&self, context: &Context<'_>, own: &Summary) -> (u32, bool) {
+        // Every function of a long chain would otherwise follow all the rest of it.
+        const MOST_CALLEES_OF_A_FUNCTION: usize = 64;
+        let is_kernel = context.function().kind == FunctionKind::Kernel;
+        let (root, most_callees) =
+            (context.id(), if is_kernel { usize::MAX } else { MOST_CALLEES_OF_A_FUNCTION });
         // `None` while a function is on the stack.
         let mut needs: FxHashMap<FuncId, Option<u32>> = FxHashMap::default();
         needs.insert(root, None);
@@ -141,7 +146,7 @@ impl<'m> Demands<'m> {
             };
             let visible = callee.and_then(|callee| Some((callee, self.summary(callee)?)));
             let need = match visible.map(|(callee, found)| (callee, found, needs.get(&callee))) {
-                Some((callee, found, None)) => {
+                Some((callee, found, None)) if needs.len() <= most_callees => {
                     needs.insert(callee, None);
                     stack.push((id, summary, next, most));
                     stack.push((callee, found, 0, found.at_subroutines));

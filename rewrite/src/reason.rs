@@ -42,6 +42,7 @@ reasons! {
     NameHidden "name-hidden" "the array cannot be named at this access";
     OldVersion "old-version" "the size of dynamic shared memory cannot be read before PTX 4.1";
     NotSelected "not-selected" "a kernel that was not selected uses the array too";
+    TooManyArrays "too-many-arrays" "the kernel has too many arrays with worse conflicts";
     CannotGrow "cannot-grow" "the array cannot grow, and `swizzle` is off";
     UnknownAccesses "unknown-accesses" "a better layout for the known accesses saves too little to risk making the unknown ones worse";
     NoGain "no-gain" "every layout with fewer conflicts costs more than it saves";

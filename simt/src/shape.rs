@@ -54,14 +54,14 @@ pub fn block_shape<'m>(program: &Program<'m>, root: &Context<'m>) -> (BlockShape
     {
         return (written, ShapeOrigin::Inferred);
     }
-    let clues = if limit.is_some() && !used[1] && !used[2] {
+    let is_by_warp = |op| matches!(op, Op::Shfl | Op::Mma | Op::Ldmatrix | Op::WmmaMma);
+    let least_x = if used[1] && root.body.has_op(is_by_warp) { 32 } else { 1 };
+    // The limit then leaves no choice that would change which lanes share a warp.
+    let clues = if limit.is_some() && (!used[1] || least_x == 32) && !used[2] {
         Clues::default()
     } else {
         Clues::gather(root)
     };
-
-    let is_by_warp = |op| matches!(op, Op::Shfl | Op::Mma | Op::Ldmatrix | Op::WmmaMma);
-    let least_x = if used[1] && root.body.has_op(is_by_warp) { 32 } else { 1 };
 
     let mut extents = [1; 3];
     let mut room = limit.unwrap_or(BlockShape::MAX_THREADS);

@@ -9,6 +9,8 @@ pub struct Slice {
     pub needed: IndexVec<ValueId, bool>,
     /// The instructions of each block that write a needed value or are watched.
     pub steps: Adjacency<BlockId, InstId>,
+    /// How many instructions are watched.
+    pub watched: usize,
 }
 
 /// The operand that names the lanes taking part, for the instructions that have one.
@@ -104,6 +106,7 @@ impl Slice {
             .filter(is_step)
             .map(|inst| (cfg.block_of(inst.id), inst.id))
             .collect();
-        Self { needed, steps: Adjacency::new(cfg.block_count(), &steps) }
+        let watched = watched.iter().filter(|&&is_watched| is_watched).count();
+        Self { needed, watched, steps: Adjacency::new(cfg.block_count(), &steps) }
     }
 }

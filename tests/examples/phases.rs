@@ -10,6 +10,10 @@ use ptxlens::Options;
 use ptxlens::internal::{Analysis, Examined, Name};
 use ssa::Context;
 
+/// As in the command.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 #[derive(Default)]
 struct Phases(Vec<(&'static str, Duration)>);
 

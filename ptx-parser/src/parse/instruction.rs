@@ -1,5 +1,9 @@
 //! One instruction, and which registers it reads and writes.
 
+use std::cell::RefCell;
+
+use rustc_hash::FxHashMap;
+
 use super::lex::{self, eat, space};
 use super::scope::Meaning;
 use super::statement::BodyParser;
@@ -26,6 +30,28 @@ fn opcode(input: Input<'_>) -> Parsed<'_, &[u8]> {
         }
         end = lex::word_end(input, input.len() - rest.len());
     }
+}
+
+/// Millions of instructions use a few hundred spellings, so each thread decodes each of them once.
+fn decoded(written: &[u8]) -> Spelling {
+    const MOST_REMEMBERED: usize = 4096;
+    thread_local! {
+        static KNOWN: RefCell<FxHashMap<Box<[u8]>, Spelling>> = RefCell::default();
+    }
+    KNOWN.with_borrow_mut(|known| {
+        known.get(written).cloned().unwrap_or_else(|| {
+            let (mut rest, mut text) = (written, String::with_capacity(written.len()));
+            while let [byte, after @ ..] = rest {
+                text.push(char::from(*byte));
+                rest = space(after);
+            }
+            let spelling = Spelling::decode(&text);
+            if known.len() < MOST_REMEMBERED {
+                known.insert(written.into(), spelling.clone());
+            }
+            spelling
+        })
+    })
 }
 
 impl<'a> BodyParser<'_, 'a> {
@@ -90,12 +116,7 @@ impl<'a> BodyParser<'_, 'a> {
     fn intern(&mut self, written: &'a [u8]) -> u32 {
         let spellings = &mut self.body.spellings;
         *self.spellings.entry(written).or_insert_with(|| {
-            let (mut rest, mut text) = (written, String::with_capacity(written.len()));
-            while let [byte, after @ ..] = rest {
-                text.push(char::from(*byte));
-                rest = space(after);
-            }
-            spellings.push(Spelling::decode(&text));
+            spellings.push(decoded(written));
             spellings.len() as u32 - 1
         })
     }

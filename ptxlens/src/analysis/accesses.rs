@@ -29,6 +29,9 @@ pub fn rows<'a>(function: &Examined<'a>) -> Rows {
             inst.accesses().for_each(|access| rows.add_unreached(function, inst, access));
         }
     }
+    // The rows of a whole file are kept until it is done.
+    rows.shared.shrink_to_fit();
+    rows.global.shrink_to_fit();
     rows
 }
 

@@ -26,6 +26,9 @@ use crate::builder::Builder;
 use crate::pipeline::{Input, Output};
 use crate::{Reason, Refusal};
 
+/// Each group costs a pass over its kernels, so a kernel has only its worst ones tried.
+const MOST_GROUPS: usize = 32;
+
 /// What the guessed launches do to one group.
 #[derive(Default)]
 struct Observed {
@@ -65,12 +68,33 @@ pub fn rewrite(
         changed_roots: BTreeSet::new(),
         output: Output::default(),
     };
-    let mut observed: Vec<_> = groups.iter().map(|group| (group, Observed::default())).collect();
+    let mut ranked: Vec<_> = groups.iter().collect();
+    ranked.sort_by(|a, b| b.excess().total_cmp(&a.excess()));
+    let mut turns: FxHashMap<usize, usize> = FxHashMap::default();
+    let (tried, passed_over): (Vec<_>, Vec<_>) = ranked.into_iter().partition(|group| {
+        let has_turn = group.roots.iter().all(|root| turns.get(root) < Some(&MOST_GROUPS));
+        group
+            .roots
+            .iter()
+            .filter(|_| has_turn)
+            .for_each(|&root| *turns.entry(root).or_default() += 1);
+        has_turn
+    });
+    for group in passed_over {
+        let refusal = |index: usize| {
+            Err(Refusal {
+                reason: Reason::TooManyArrays,
+                place: group.members[index].array.place(input.module),
+            })
+        };
+        component.output.report.arrays.extend(report::of_group(input, surveys, group, refusal));
+    }
+    let mut observed: Vec<_> =
+        tried.into_iter().map(|group| (group, Observed::default())).collect();
     for &root in &roots {
         component.bound_blocks(&surveys[root]);
         component.observe(root, &mut observed);
     }
-    observed.sort_by(|a, b| b.0.excess().total_cmp(&a.0.excess()));
     for (group, observed) in observed {
         let changes = component.change(group, observed);
         let outcome = |index: usize| match &changes {

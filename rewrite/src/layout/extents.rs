@@ -16,6 +16,8 @@ use super::functions::Functions;
 use super::survey::Survey;
 
 const AXES: [Axis; 3] = [Axis::X, Axis::Y, Axis::Z];
+/// Each is compared with every other block that has an access. Stopping only leaves bounds wider.
+const MOST_BLOCKS_TRIED: usize = 64;
 pub const ANY_BLOCK: [u32; 3] =
     [BlockShape::MAX_THREADS, BlockShape::MAX_THREADS, BlockShape::MAX_Z];
 
@@ -54,11 +56,7 @@ pub fn narrowed(functions: &Functions<'_>, survey: &Survey<'_>, mut extents: [u3
         .map(|axis| context.body.all_operands().contains(&Operand::Special(Special::Ntid(axis))));
     for reach in reaches() {
         let (inst, block) = (context.inst(reach.site.inst), flow.cfg.block_of(reach.site.inst));
-        if inst.guard().is_some()
-            || !*is_common
-                .entry(block)
-                .or_insert_with(|| blocks.iter().all(|&other| goes_with(block, other)))
-        {
+        if inst.guard().is_some() {
             continue;
         }
         let Some(form) = forms.of_operand(inst, reach.access.operand) else { continue };
@@ -80,7 +78,11 @@ pub fn narrowed(functions: &Functions<'_>, survey: &Survey<'_>, mut extents: [u3
             AccessKind::Load => is_stored(context, inst),
             _ => false,
         };
-        if narrower != extents && must_be_inside() {
+        if narrower == extents || is_common.len() == MOST_BLOCKS_TRIED {
+            continue;
+        }
+        let is_with_all = || blocks.iter().all(|&other| goes_with(block, other));
+        if *is_common.entry(block).or_insert_with(is_with_all) && must_be_inside() {
             extents = narrower;
         }
     }

@@ -80,7 +80,7 @@ pub fn function<'p>(
         values: summary.values.clone(),
         refined: index_vec![false; summary.values.len()],
         arrivals: index_vec![None; flow.cfg.block_count()],
-        log: Vec::new(),
+        log: Vec::with_capacity(prepared.slice.watched + 2 * flow.cfg.block_count()),
         doubts: 0,
         unrolling: 0,
         budget_exhausted: false,
