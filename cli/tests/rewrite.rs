@@ -91,6 +91,23 @@ fn verify_that_cannot_tell_says_so_in_the_exit_status() {
         .expect(3, &["could not tell", "wrote out.ptx"]);
 }
 
+/// The kernel breaks what `spaces` assumes: the scaled value that it loads is a compressed pointer.
+#[test]
+fn verify_that_sees_a_difference_writes_nothing() {
+    let ptx = ".version 8.0\n.target sm_80\n.address_size 64\n.entry k(.param .u64 out) .reqntid 1 {
+        .shared .align 4 .b8 word[4]; .reg .b32 %v; .reg .b64 %out, %p;
+        ld.param.u64 %out, [out]; st.shared.u32 [word], 7; cvta.shared.u64 %p, word;
+        sub.s64 %p, %p, %out; shr.s64 %p, %p, 2; st.global.u64 [%out], %p;
+        ld.global.u64 %p, [%out]; mad.lo.s64 %p, %p, 4, %out; ld.u32 %v, [%p];
+        st.global.u32 [%out+8], %v; ret; }";
+    let folder = folder_with(ptx);
+    for output in ["k.ptx", "out.ptx"] {
+        within(folder.path(), &format!("rewrite k.ptx -o {output} --verify"))
+            .expect(1, &["1 different", "nothing was written"]);
+    }
+    assert_eq!((&*read(&folder, "k.ptx"), fs::read_dir(folder.path()).unwrap().count()), (ptx, 1));
+}
+
 #[cfg(unix)]
 #[test]
 fn permissions_and_symbolic_links_are_kept() {

@@ -40,6 +40,7 @@ reasons! {
     Overrun "overrun" "the access runs outside its array, perhaps into a neighbour";
     Underaligned "underaligned" "the access is wider than the array's declared alignment";
     NameHidden "name-hidden" "the array cannot be named at this access";
+    SeveralStarts "several-starts" "the names of dynamic shared memory differ in alignment, so they may start at different addresses";
     OldVersion "old-version" "the size of dynamic shared memory cannot be read before PTX 4.1";
     NotSelected "not-selected" "a kernel that was not selected uses the array too";
     TooManyArrays "too-many-arrays" "the kernel has too many arrays with worse conflicts";

@@ -282,3 +282,83 @@ fn an_array_pushed_off_its_boundary_is_realigned_once() {
     let apart = ptx.replace("[pair+4]", "[flag]");
     assert_eq!(Setup::default().rewrite(&apart).0, apart);
 }
+
+#[test]
+fn arrays_that_one_access_runs_across_are_not_pulled_apart() {
+    let ptx = ".version 8.0\n.target sm_80\n.entry k() { .reg .b32 %r<4>;
+        .shared .align 4 .b8 flag[4];\n.shared .align 4 .b8 pair[8];
+        ld.shared.u32 %r1, [pair]; ld.shared.u32 %r2, [pair+4]; bar.sync 0; st.shared.u32 [flag], 7; ret; }";
+    assert_ne!(Setup::default().rewrite(ptx).0, ptx);
+    let across = ptx.replace("[flag]", "[flag+4]");
+    assert_eq!(Setup::default().rewrite(&across).0, across);
+}
+
+/// With four bytes of static memory before them, ptxas puts `early` at 16 and `tile` at 128.
+#[test]
+fn names_of_dynamic_memory_that_differ_in_alignment_are_not_interchanged() {
+    let names = ".extern .shared .align 16 .b8 early[]; .extern .shared .align 128 .b8 tile[];";
+    let outer = format!("{names}{FETCH}");
+    let (text, _) = fixed(&module(&outer, "", &call("fetch", "%row")), 4096);
+    assert_eq!(text.matches("early").count(), 1, "{text}");
+    refused(&module(names, "", "ld.shared.u32 %v, [early+128];"), Reason::SeveralStarts, "tile[]");
+    let other = kernel("j", "", &call("fetch", "%row")).replace("tile", "early");
+    refused(
+        &(module(&outer, "", &call("fetch", "%row")) + &other),
+        Reason::SeveralStarts,
+        "tile[]",
+    );
+}
+
+fn is_padded(ptx: &str) -> bool {
+    let (_, report) = Setup::for_block(warp()).rewrite(ptx);
+    matches!(tile_of(&report).outcome.as_ref().unwrap().layout, Layout::Pad { .. })
+}
+
+#[test]
+fn an_array_that_is_declared_but_unused_counts_towards_the_limit() {
+    let beside = |bytes: u32| module("", &format!("{TILE} .shared .b8 unused[{bytes}];"), "");
+    assert!(is_padded(&beside(44928)) && !is_padded(&beside(45056)));
+}
+
+/// nvlink gives `tile` and `both` one address each, so `last` has a hole where the others have `tile`.
+#[test]
+fn an_array_does_not_grow_into_a_full_kernel_that_has_a_hole_for_it() {
+    let with_last = |own: &str| {
+        let uses_both = "ld.shared.u32 %v, [both];";
+        module(&format!("{TILE} .shared .align 4 .b8 both[1024]; {own}"), "", uses_both)
+            + &kernel("j", "", "")
+            + ".entry last() { .reg .b32 %v; ld.shared.u32 %v, [both]; st.shared.u32 [own], %v; }"
+    };
+    assert!(is_padded(&with_last(".shared .align 4 .b8 own[1024];")));
+    assert!(!is_padded(&with_last(".shared .align 4 .b8 own[44032];")));
+    assert!(!is_padded(&with_last(".extern .shared .align 4 .b8 own[];")));
+}
+
+#[test]
+fn an_array_does_not_shift_a_neighbour_whose_address_is_compared_with_a_number() {
+    let middle = "mov.u32 %r0, after; setp.lt.u32 %q, %r0, 4100; selp.u32 %v, 1, 2, %q;";
+    assert!(!is_padded(&module("", &format!("{TILE} .shared .b8 after[4];"), middle)));
+    refused(&module("", TILE, "setp.eq.u32 %q, %n, %row;"), Reason::AddressComputed, "%n, %row");
+}
+
+#[test]
+fn a_weak_function_may_be_replaced_by_one_that_uses_dynamic_memory() {
+    let hook = ".weak .func (.param .b32 r) hook(.param .b32 p) { st.param.b32 [r], 0; ret; }";
+    let ptx = module(&format!("{DYNAMIC}{hook}"), "", &call("hook", "%t"));
+    refused(&ptx, Reason::VisibleOutside, "tile[]");
+    fixed(&ptx.replace("hook", "_Z4hooki"), 4096);
+}
+
+#[test]
+fn a_store_that_threads_can_avoid_for_ever_says_nothing_of_the_block() {
+    let divisions = |ending: &str| {
+        let middle = format!(
+            "mov.u32 %r1, %tid.y; mad.lo.s32 %r2, %r1, 64, %row; setp.ne.u32 %q, %r1, 0;
+            again: ld.volatile.shared.u32 %v, [%r2]; @%q bra again;
+            mov.u32 %r0, small; mad.lo.s32 %r0, %r1, 4, %r0; st.shared.u32 [%r0], %v; {ending}"
+        );
+        let ptx = module("", &format!("{TILE} .shared .align 4 .b8 small[4];"), &middle);
+        Setup::for_block(warp()).rewrite(&ptx).0.matches("shr.s32").count()
+    };
+    assert_eq!(divisions("bra again;"), divisions("") + 1);
+}

@@ -4,11 +4,12 @@
 //! matters only to an array that an earlier one has pushed off a 16-byte boundary. Kernels with a
 //! bank conflict are left to `pad` and `swizzle`, whose choice rests on the merging as it is.
 
-use simt::Merges;
+use simt::{Detail, Merges};
 use ssa::Context;
 
 use super::array::Key;
 use super::declare::{Declaration, redeclare};
+use super::overrun;
 use super::room::{Room, WIDEST_BYTES};
 use super::survey::Survey;
 use crate::pipeline::{Input, Output};
@@ -20,7 +21,7 @@ pub struct Realignment {
     saved: usize,
 }
 
-pub fn find(input: &Input<'_>, survey: &Survey<'_>, kernel: &Context<'_>) -> Vec<Realignment> {
+pub fn find<'m>(input: &Input<'m>, survey: &Survey<'_>, kernel: &Context<'m>) -> Vec<Realignment> {
     let Survey { arrays, provenance, .. } = survey;
     let is_own = |key| matches!(key, Key::Static(id) if id.owner == Some(kernel.id()));
     let may_misplace = arrays.iter().rev().skip(1).any(|array| {
@@ -49,6 +50,13 @@ pub fn find(input: &Input<'_>, survey: &Survey<'_>, kernel: &Context<'_>) -> Vec
     if aligned.iter().sum::<usize>() >= now.iter().sum::<usize>()
         || !Room::new(input, survey, kernel).allows_aligning_all(input.arch)
     {
+        return Vec::new();
+    }
+    // A kernel that runs from one array into the next needs them side by side.
+    let launch = survey.launch.as_ref().expect("only measured kernels are realigned");
+    let detail = Detail { samples: true, ..Detail::default() };
+    let facts = simt::analyze(input.program, kernel, launch, detail);
+    if overrun::first(input.program, kernel, survey, &facts).is_some() {
         return Vec::new();
     }
     // Moving one array moves those after it, so all are realigned, and a second run finds nothing.

@@ -18,22 +18,67 @@ pub struct Array<'m> {
     /// For dynamic memory, its most aligned name among those that the root uses.
     pub id: ArrayId,
     pub variable: Variable<'m>,
+    pub names: Names,
+    /// If it grew, so might a kernel that does not use it and has no room to spare.
+    pub may_overfill_others: bool,
 }
+
+/// Which names are sure to stand for an array's first byte.
+///
+/// ptxas starts dynamic memory at a multiple of 16 bytes, and then aligns its names one after
+/// another. So where the module's names differ in alignment, they may have different addresses.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Names {
+    /// Every name of dynamic memory.
+    All,
+    /// Only the one that the root uses.
+    Own,
+    /// The root uses several, which may be apart.
+    Ambiguous,
+}
+
+/// The least alignment that ptxas gives dynamic memory.
+const DYNAMIC_ALIGNMENT: u32 = 16;
 
 impl<'m> Array<'m> {
     /// The arrays behind the shared variables of one root.
-    pub fn all(root: FuncId, variables: &[(ArrayId, &Variable<'m>)]) -> Vec<Self> {
-        let array = |key, &(id, variable): &(ArrayId, &Variable<'m>)| Self {
+    pub fn all(
+        module: &Module<'m>,
+        root: FuncId,
+        variables: &[(ArrayId, &Variable<'m>)],
+    ) -> Vec<Self> {
+        let array = |key, names, &(id, variable): &(ArrayId, &Variable<'m>)| Self {
             key,
             id,
             variable: variable.clone(),
+            names,
+            may_overfill_others: false,
         };
         let named = |dynamic| {
             variables.iter().filter(move |(_, variable)| variable.is_dynamic_shared() == dynamic)
         };
         let dynamic = named(true).max_by_key(|(_, variable)| variable.alignment);
-        let statics = named(false).map(|named| array(Key::Static(named.0), named));
-        statics.chain(dynamic.map(|named| array(Key::Dynamic(root), named))).collect()
+        let dynamic = dynamic.map(|chosen| {
+            let alignment = |variable: &Variable<'_>| variable.alignment.max(DYNAMIC_ALIGNMENT);
+            let is_like = |other: &Variable<'_>| {
+                !other.is_dynamic_shared() || alignment(other) == alignment(chosen.1)
+            };
+            let are_alike = module.variables.iter().all(is_like)
+                && variables.iter().all(|(_, variable)| is_like(variable));
+            let names = match (are_alike, named(true).count()) {
+                (true, _) => Names::All,
+                (false, 1) => Names::Own,
+                (false, _) => Names::Ambiguous,
+            };
+            array(Key::Dynamic(root), names, chosen)
+        });
+        let statics = named(false).map(|named| array(Key::Static(named.0), Names::Own, named));
+        statics.chain(dynamic).collect()
+    }
+
+    /// Zero for dynamic memory.
+    pub fn static_bytes(&self) -> u64 {
+        self.variable.bytes.unwrap_or(0).min(1 << 32)
     }
 
     pub fn is_dynamic(&self) -> bool {

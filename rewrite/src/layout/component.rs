@@ -126,7 +126,7 @@ impl<'c> Component<'c> {
         let (kernel, detail) =
             (self.functions.get(survey.root), Detail { samples: true, ..Detail::default() });
         let facts = simt::analyze(self.input.program, kernel, launch, detail);
-        let overrun = overrun::first(self.functions, survey, &facts);
+        let overrun = overrun::first(self.input.program, kernel, survey, &facts);
         for (group, observed) in groups {
             if !group.roots.contains(&root) {
                 continue;

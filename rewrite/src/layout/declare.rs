@@ -2,9 +2,10 @@
 
 use machine::BlockShape;
 use ptx_parser::{Function, Module, Span};
+use simt::ArrayId;
 use ssa::Context;
 
-use super::array::Array;
+use super::array::{Array, Names};
 use crate::edit::{Edits, line_end};
 
 /// Whether inserted code can name an array.
@@ -25,8 +26,10 @@ pub fn visibility<'m>(context: &Context<'m>, array: &Array<'m>, offset: u32) -> 
     if array.is_dynamic() {
         let names = body.named_variables().into_iter().chain(module.variables.indices());
         let mut names = names.map(|id| (id, module.variable(body, id)));
-        let found =
-            names.find(|&(id, variable)| variable.is_dynamic_shared() && is_in_sight(id, variable));
+        let found = names.find(|&(id, variable)| {
+            let is_start = array.names == Names::All || ArrayId::of(context, id) == array.id;
+            variable.is_dynamic_shared() && is_start && is_in_sight(id, variable)
+        });
         return found.map_or(Visibility::Hidden, |(_, variable)| Visibility::Named(variable.name));
     }
     let variable = &array.variable;

@@ -38,10 +38,11 @@ pub fn narrowed(functions: &Functions<'_>, survey: &Survey<'_>, mut extents: [u3
         || callees
             .into_iter()
             .any(|callee| callee.body.has_op(|op| matches!(op, Op::Exit | Op::Trap)));
-    if may_end_unseen {
+    let flow = context.flow();
+    // The post-dominators make up an exit for an endless loop, which no thread need pass.
+    if may_end_unseen || flow.loops.iter().any(|(_, found)| found.exits.is_empty()) {
         return extents;
     }
-    let flow = context.flow();
     let reaches =
         || survey.provenance.reaches.iter().filter(|reach| reach.site.function == survey.root);
     let mut blocks: Vec<BlockId> =

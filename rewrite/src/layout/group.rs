@@ -7,7 +7,7 @@ use ptx_parser::{Access, FuncId, ParseError, VarId};
 use rustc_hash::FxHashMap;
 use simt::{Site, Totals};
 
-use super::array::{Array, Key, in_initializers};
+use super::array::{Array, Key, Names, in_initializers};
 use super::survey::Survey;
 use crate::pipeline::Input;
 use crate::{Place, Reason, Refusal};
@@ -197,6 +197,11 @@ impl Group<'_> {
         let mut found = Vec::new();
         for Member { array, roots, .. } in &self.members {
             let mut reasons = BTreeSet::new();
+            let has_one_start = match array.names {
+                Names::All => true,
+                Names::Own => self.members.iter().all(|other| other.array.id == array.id),
+                Names::Ambiguous => false,
+            };
             for survey in roots.iter().map(|&root| &surveys[root]) {
                 let index = survey.arrays.iter().position(|named| named.key == array.key);
                 found.extend(index.and_then(|index| survey.provenance.obstacles[index].clone()));
@@ -207,6 +212,7 @@ impl Group<'_> {
                     (survey.is_rewritten, Reason::AlreadyRewritten),
                     (array.is_visible_outside(), Reason::VisibleOutside),
                     (array.is_dynamic() && is_open, Reason::VisibleOutside),
+                    (array.is_dynamic() && !has_one_start, Reason::SeveralStarts),
                     (array.is_dynamic() && module.version < [4, 1], Reason::OldVersion),
                     (survey.is_kernel && survey.launch.is_none(), Reason::NotSelected),
                 ];

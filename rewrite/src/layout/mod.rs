@@ -15,8 +15,8 @@
 //! room for every mapped offset. The modules fall into those that prove and those that choose:
 //!
 //! - Proof: `provenance` finds the accesses under each root; `group` joins the roots' views;
-//!   `room` and `needs` say what may and must grow or move; `offset` and `extents` bound the
-//!   offsets; `plan` decides which accesses can share one computation.
+//!   `room`, `placement` and `needs` say what may and must grow or move; `offset` and `extents`
+//!   bound the offsets; `plan` decides which accesses can share one computation.
 //! - Choice: `workload` replays the lanes' addresses under a layout, `price` adds its other costs,
 //!   and `search` picks one. They rest on a guessed launch, so they never justify a change.
 //!
@@ -35,6 +35,7 @@ mod map;
 mod needs;
 mod offset;
 mod overrun;
+mod placement;
 mod plan;
 mod price;
 mod provenance;

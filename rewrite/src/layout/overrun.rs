@@ -10,14 +10,14 @@ use cfg::BlockId;
 use index_vec::{IndexVec, index_vec};
 use machine::WARP_SIZE;
 use ptx_parser::FuncId;
-use simt::{Facts, Site, WarpAddresses};
+use simt::{Facts, Program, Site, WarpAddresses};
 use ssa::Context;
 
-use super::functions::Functions;
 use super::survey::{Survey, shared_accesses};
 
-pub fn first(
-    functions: &Functions<'_>,
+pub fn first<'m>(
+    program: &Program<'m>,
+    kernel: &Context<'m>,
     survey: &Survey<'_>,
     facts: &BTreeMap<FuncId, Facts>,
 ) -> Option<Site> {
@@ -41,7 +41,8 @@ pub fn first(
         }
         // A guessed block may be too large, but every block has a first warp.
         let is_sure = |sample: &&WarpAddresses| sample.warp == 0 || !survey.is_guessed;
-        let (function, context) = (site.function, functions.get(site.function));
+        let function = site.function;
+        let context: &Context<'_> = program.device_function(function).unwrap_or(kernel);
         samples.iter().filter(is_sure).any(|sample| outside(sample) != 0)
             && context.inst(site.inst).guard().is_none()
             && {

@@ -13,6 +13,24 @@ use crate::pipeline::Input;
 /// The widest access to shared memory, and so the most alignment that any needs.
 pub const WIDEST_BYTES: u32 = 16;
 
+fn greatest_alignment(survey: &Survey<'_>) -> u64 {
+    let statics = survey.arrays.iter().filter(|array| !array.is_dynamic());
+    statics.map(|array| array.variable.alignment).fold(WIDEST_BYTES, u32::max).into()
+}
+
+/// The most that a root takes if its arrays have these sizes, in whatever order they are placed.
+/// `None` where the launch or other modules add shared memory, so that any growth may be too much.
+pub fn footprint(survey: &Survey<'_>, sizes: &[u64]) -> Option<u64> {
+    let is_all_known = !survey.meets_unseen_code
+        && !survey.reads_total_size
+        && !survey.arrays.iter().any(Array::is_dynamic);
+    let alignment = greatest_alignment(survey);
+    // Arrays that are not named may stand between these, and leave a gap before each.
+    let gap = if survey.unnamed_bytes == 0 { 0 } else { alignment - u64::from(WIDEST_BYTES) };
+    let named: u64 = sizes.iter().map(|bytes| bytes.next_multiple_of(alignment) + gap).sum();
+    is_all_known.then_some(named + survey.unnamed_bytes)
+}
+
 pub struct Room<'s> {
     survey: &'s Survey<'s>,
     /// For each of the survey's arrays, with what has been added so far. Zero for dynamic memory.
@@ -25,9 +43,7 @@ impl<'s> Room<'s> {
         let demand = Demands::new(input.module, input.arch.sm).of(root);
         let cap = Cap::new(input.arch, &root.function().tuning, None);
         let registers = Model::FITTED.predict(&demand, &cap, input.arch).registers;
-        let sizes =
-            survey.arrays.iter().map(|array| array.variable.bytes.unwrap_or(0).min(1 << 32));
-        Self { survey, sizes: sizes.collect(), registers }
+        Self { survey, sizes: survey.arrays.iter().map(Array::static_bytes).collect(), registers }
     }
 
     /// The sizes if each array of `group` went from `bytes` to `resize(bytes)`.
@@ -42,22 +58,8 @@ impl<'s> Room<'s> {
         self.sizes = self.resized(group, resize);
     }
 
-    fn greatest_alignment(&self) -> u64 {
-        let statics = self.survey.arrays.iter().filter(|array| !array.is_dynamic());
-        statics.map(|array| array.variable.alignment).fold(WIDEST_BYTES, u32::max).into()
-    }
-
-    /// Whether these sizes fit in whatever order ptxas places them. Where the launch or other
-    /// modules add shared memory of their own, any growth may be too much.
     fn fits(&self, sizes: &[u64]) -> bool {
-        let survey = self.survey;
-        let is_all_known = !survey.meets_unseen_code
-            && !survey.reads_total_size
-            && !survey.arrays.iter().any(Array::is_dynamic);
-        let alignment = self.greatest_alignment();
-        is_all_known
-            && sizes.iter().map(|bytes| bytes.next_multiple_of(alignment)).sum::<u64>()
-                <= STATIC_SHARED_LIMIT
+        footprint(self.survey, sizes).is_some_and(|bytes| bytes <= STATIC_SHARED_LIMIT)
     }
 
     /// Whether an array besides those that `is_own` picks is used in a way that is not followed.
@@ -69,16 +71,20 @@ impl<'s> Room<'s> {
 
     pub fn allows(&self, group: &Group<'_>, resize: &dyn Fn(u64) -> u64) -> bool {
         let sizes = self.resized(group, resize);
+        let may_overfill = group.members.iter().any(|member| member.array.may_overfill_others);
         sizes == self.sizes
-            || self.fits(&sizes) && !self.has_opaque_neighbour(&|key| group.has(key))
+            || !may_overfill
+                && self.fits(&sizes)
+                && !self.has_opaque_neighbour(&|key| group.has(key))
     }
 
     /// Whether the arrays that `is_moved` picks can be placed elsewhere. That shifts the others,
     /// which matters to one that is more aligned than it declares only by luck.
     pub fn allows_moving(&self, is_moved: &dyn Fn(Key) -> bool) -> bool {
         let Survey { arrays, provenance, .. } = self.survey;
-        let alignment = self.greatest_alignment();
-        let has_no_gaps = self.sizes.iter().all(|bytes| bytes % alignment == 0);
+        let alignment = greatest_alignment(self.survey);
+        let has_no_gaps =
+            self.survey.unnamed_bytes == 0 && self.sizes.iter().all(|bytes| bytes % alignment == 0);
         let is_lucky = |reach: &Reach| {
             let mut targets = reach.targets.iter().map(|index| &arrays[index]);
             targets.any(|array| {
@@ -86,6 +92,7 @@ impl<'s> Room<'s> {
             })
         };
         !self.has_opaque_neighbour(is_moved)
+            && !arrays.iter().any(|array| is_moved(array.key) && array.may_overfill_others)
             && (has_no_gaps || !provenance.reaches.iter().any(is_lucky) && self.fits(&self.sizes))
     }
 

@@ -12,8 +12,10 @@ use ssa::Context;
 use super::TAG;
 use super::align::{self, Realignment};
 use super::array::Array;
+use super::placement;
 use super::provenance::Provenance;
 use crate::pipeline::Input;
+use crate::spaces::is_replaceable;
 use crate::{Hints, builder, parallel};
 
 /// Functions of the driver, which use no shared memory.
@@ -26,6 +28,8 @@ pub struct Survey<'m> {
     pub functions: Vec<FuncId>,
     /// The shared arrays that they name.
     pub arrays: Vec<Array<'m>>,
+    /// The most shared memory that it takes for arrays that they do not name.
+    pub unnamed_bytes: u64,
     pub provenance: Provenance,
     /// For a selected kernel with shared memory.
     pub launch: Option<Launch>,
@@ -60,6 +64,7 @@ pub fn all<'m>(input: &Input<'m>) -> Result<Vec<Survey<'m>>, ParseError> {
     };
     let open: Vec<_> = program.device_functions().filter(is_open).collect();
     surveys.extend(parallel::map(&open, |context| Survey::new(input, context)));
+    placement::reserve_holes(&mut surveys);
     Ok(surveys)
 }
 
@@ -79,14 +84,15 @@ impl<'m> Survey<'m> {
         let calls: Vec<_> = functions.iter().map(|context| Calls::new(&context.body)).collect();
         let is_unseen = |&callee: &FuncId| {
             let callee = &input.module.functions[callee];
-            callee.body.is_none() && !SYSTEM_CALLS.contains(&callee.name)
+            is_replaceable(callee) || callee.body.is_none() && !SYSTEM_CALLS.contains(&callee.name)
         };
         let is_kernel = root.function().kind == FunctionKind::Kernel;
         let mut survey = Self {
             root: root.id(),
             is_kernel,
             functions: functions.iter().map(|context| context.id()).collect(),
-            arrays: Array::all(root.id(), &input.program.shared_variables(root)),
+            arrays: Array::all(input.module, root.id(), &input.program.shared_variables(root)),
+            unnamed_bytes: 0,
             provenance: Provenance::default(),
             launch: None,
             is_guessed: true,
@@ -105,6 +111,7 @@ impl<'m> Survey<'m> {
         if survey.arrays.is_empty() {
             return survey;
         }
+        survey.unnamed_bytes = placement::unused_bytes(&functions, &survey.arrays);
         let is_total = |operand: &Operand| {
             matches!(operand, Operand::Special(Special::TotalSmemSize | Special::AggrSmemSize))
         };

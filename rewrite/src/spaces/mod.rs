@@ -35,7 +35,7 @@ pub use self::kind::Doubt;
 
 /// Whether the linker may put a different body in the function's place. C++ compilers make
 /// templates and inline functions weak, and the language requires all their bodies to be the same.
-fn is_replaceable(function: &Function<'_>) -> bool {
+pub(crate) fn is_replaceable(function: &Function<'_>) -> bool {
     function.linkage == Linkage::Weak && !function.name.starts_with("_Z")
 }
 

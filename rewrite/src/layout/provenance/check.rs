@@ -113,12 +113,23 @@ impl Checker<'_> {
     }
 
     /// Pointers stay as they are, so they compare as they did, unless one array's end is taken to
-    /// be where another starts.
+    /// be where another starts, or an offset into shared memory is held against a number. A generic
+    /// address differs from null, and from those of other spaces, wherever the array lies.
     fn check_comparison(&mut self) {
         if let [a, b] = &self.addresses_read()[..]
             && !a.iter().any(|array| b.iter().any(|other| other == array))
         {
             self.refuse(a.iter().chain(b.iter()), Reason::AddressComputed);
+        }
+        for [own, other] in [[1, 2], [2, 1]].map(|pair| pair.map(|index| self.inst.operand(index)))
+        {
+            if let Origin::Pointer(pointer) = self.origin(own)
+                && !pointer.generic
+                && self.inst.op() != Op::Isspacep
+                && self.origin(other) == Origin::Plain
+            {
+                self.refuse(pointer.targets.iter(), Reason::AddressComputed);
+            }
         }
     }
 

@@ -171,7 +171,8 @@ impl<'r> Replay<'r> {
             false => (Blocks::Exactly(shape), vec![shape]),
         };
         self.executions(&[shape], parameter, warp).map_err(|site| (Reason::StrideUnknown, site))?;
-        let overrun = overrun::first(self.functions, self.survey, &self.facts(shape, parameter, 1));
+        let facts = self.facts(shape, parameter, 1);
+        let overrun = overrun::first(self.input.program, self.kernel, self.survey, &facts);
         overrun.map_or(Ok(()), |site| Err((Reason::Overrun, site)))?;
 
         let widths = self.group.accesses.values().map(|found| found.access.width_bytes);
