@@ -6,7 +6,6 @@ use ssa::Context;
 
 use super::array::{Array, Key};
 use super::group::Group;
-use super::provenance::Reach;
 use super::survey::Survey;
 use crate::pipeline::Input;
 
@@ -69,31 +68,43 @@ impl<'s> Room<'s> {
         arrays.any(|(array, obstacle)| obstacle.is_some() && !is_own(array.key))
     }
 
+    /// Whether such an array is accessed more widely than it is aligned, which works by luck.
+    fn has_lucky_neighbour(&self, is_own: &dyn Fn(Key) -> bool) -> bool {
+        let Survey { arrays, provenance, .. } = self.survey;
+        provenance.reaches.iter().any(|reach| {
+            let mut targets = reach.targets.iter().map(|index| &arrays[index]);
+            targets.any(|array| {
+                !is_own(array.key) && array.variable.alignment < reach.access.width_bytes
+            })
+        })
+    }
+
     pub fn allows(&self, group: &Group<'_>, resize: &dyn Fn(u64) -> u64) -> bool {
         let sizes = self.resized(group, resize);
-        let may_overfill = group.members.iter().any(|member| member.array.may_overfill_others);
+        let is_own = |key| group.has(key);
+        let arrays = || group.members.iter().map(|member| member.array);
+        // nvlink orders arrays by size, so one that grows may change places with a neighbour.
+        let may_misalign_others = || {
+            arrays().any(|array| array.static_bytes() % u64::from(WIDEST_BYTES) != 0)
+                && self.has_lucky_neighbour(&is_own)
+        };
         sizes == self.sizes
-            || !may_overfill
-                && self.fits(&sizes)
-                && !self.has_opaque_neighbour(&|key| group.has(key))
+            || self.fits(&sizes)
+                && !arrays().any(|array| array.may_overfill_others)
+                && !self.has_opaque_neighbour(&is_own)
+                && !may_misalign_others()
     }
 
     /// Whether the arrays that `is_moved` picks can be placed elsewhere. That shifts the others,
     /// which matters to one that is more aligned than it declares only by luck.
     pub fn allows_moving(&self, is_moved: &dyn Fn(Key) -> bool) -> bool {
-        let Survey { arrays, provenance, .. } = self.survey;
+        let Survey { arrays, unnamed_bytes, .. } = self.survey;
         let alignment = greatest_alignment(self.survey);
         let has_no_gaps =
-            self.survey.unnamed_bytes == 0 && self.sizes.iter().all(|bytes| bytes % alignment == 0);
-        let is_lucky = |reach: &Reach| {
-            let mut targets = reach.targets.iter().map(|index| &arrays[index]);
-            targets.any(|array| {
-                !is_moved(array.key) && array.variable.alignment < reach.access.width_bytes
-            })
-        };
+            *unnamed_bytes == 0 && self.sizes.iter().all(|bytes| bytes % alignment == 0);
         !self.has_opaque_neighbour(is_moved)
             && !arrays.iter().any(|array| is_moved(array.key) && array.may_overfill_others)
-            && (has_no_gaps || !provenance.reaches.iter().any(is_lucky) && self.fits(&self.sizes))
+            && (has_no_gaps || !self.has_lucky_neighbour(is_moved) && self.fits(&self.sizes))
     }
 
     /// Whether every array can start on a 16-byte boundary, at no cost in occupancy.
