@@ -362,3 +362,30 @@ fn a_store_that_threads_can_avoid_for_ever_says_nothing_of_the_block() {
     };
     assert_eq!(divisions("bra again;"), divisions("") + 1);
 }
+
+#[test]
+fn reads_that_the_keys_steer_are_priced_as_scattered_even_if_a_parameter_bounds_them() {
+    let reads = |condition: &str| {
+        let middle = format!(
+            "mul.lo.s32 %r0, %t, %n; ld.shared.u32 %r1, [%row]; setp.lt.u32 %q, {condition}, 500;
+            selp.b32 %r2, 1, 2, %q; add.s32 %r0, %r0, %r2; mad.lo.s32 %r0, %r0, 4, %base; mov.u32 %i, 0;
+            read: ld.volatile.shared.u32 %v, [%r0]; add.s32 %i, %i, 1; setp.lt.u32 %q, %i, 500; @%q bra read;"
+        );
+        let (_, report) = Setup::for_block(warp()).rewrite(&module("", TILE, &middle));
+        tile_of(&report).outcome.as_ref().err().map(|refusal| refusal.reason)
+    };
+    assert_eq!((reads("%r1"), reads("%n")), (None, Some(Reason::UnknownAccesses)));
+}
+
+/// nvlink places these by size, so `wide` is at 4112 only while `tile` is the smaller.
+#[test]
+fn an_array_of_odd_size_does_not_outgrow_a_neighbour_that_is_aligned_by_luck() {
+    let arrays = |alignment: u32| {
+        let inner = format!(
+            ".shared .align 4 .b8 flags[12]; .shared .align 4 .b8 tile[4100];
+            .shared .align {alignment} .b8 wide[4112];"
+        );
+        module("", &inner, "st.shared.u32 [flags], %t; st.shared.v4.u32 [wide], {%t, %t, %t, %t};")
+    };
+    assert!(is_padded(&arrays(16)) && !is_padded(&arrays(4)));
+}

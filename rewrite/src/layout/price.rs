@@ -1,11 +1,12 @@
 //! What a layout costs apart from its wavefronts, put in wavefronts.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 
 use machine::Arch;
-use ptx_parser::{Op, Space};
-use rustc_hash::FxHashMap;
+use ptx_parser::{InstId, Op, Space};
+use rustc_hash::{FxHashMap, FxHashSet};
 use simt::{AccessFacts, Site};
+use ssa::{Context, Def};
 
 use super::Layout;
 use super::functions::Functions;
@@ -37,7 +38,7 @@ impl Frequencies {
         *self.executions.entry(site).or_default() += executions;
         let unsampled = executions - access.samples.iter().map(|sample| sample.weight).sum::<f64>();
         if unsampled > 1e-6 * executions {
-            let each = if is_regular(functions, access) {
+            let each = if is_regular(functions, site, access) {
                 REGULAR_WAVEFRONTS
             } else {
                 SCATTERED_WAVEFRONTS
@@ -49,13 +50,45 @@ impl Frequencies {
 
 /// Whether the lanes' addresses follow a pattern: each keeps to its own banks, or a parameter gives
 /// the stride.
-fn is_regular(functions: &Functions<'_>, access: &AccessFacts) -> bool {
+fn is_regular(functions: &Functions<'_>, at: Site, access: &AccessFacts) -> bool {
     !access.costs.unbounded
         || access.blocked_by.is_none_or(|site| {
             let inst = functions.get(site.function).inst(site.inst);
             matches!(inst.op(), Op::Mul | Op::Mad | Op::Shl | Op::Mov)
                 || inst.spelling().space() == Some(Space::Param)
-        })
+        }) && !is_searched(functions.get(at.function), at.inst, access.access.operand)
+}
+
+/// Whether comparisons of shared data steer the address, as in a search or a merge. The analysis
+/// names only the first unknown in an address, and there that is often a bound from a parameter.
+fn is_searched(context: &Context<'_>, access: InstId, operand: usize) -> bool {
+    const MOST_STEPS: usize = 1024;
+    let ssa = context.ssa();
+    let start = ssa.address(context.inst(access), operand).map(|value| (value, false));
+    let (mut pending, mut seen) = (VecDeque::from_iter(start), FxHashSet::default());
+    while let Some((value, is_compared)) = pending.pop_front().filter(|_| seen.len() < MOST_STEPS) {
+        if !seen.insert((value, is_compared)) {
+            continue;
+        }
+        match ssa[value].def {
+            Def::Phi(id) => {
+                pending.extend(ssa[id].inputs.iter().map(|&(_, input)| (input, is_compared)));
+            }
+            Def::Inst(id) => {
+                let inst = context.inst(id);
+                if is_compared
+                    && inst.op() == Op::Ld
+                    && inst.spelling().space() == Some(Space::Shared)
+                {
+                    return true;
+                }
+                let is_compared = is_compared || inst.op() == Op::Setp;
+                pending.extend(ssa.uses(inst).iter().map(|&used| (used, is_compared)));
+            }
+            Def::Entry => {}
+        }
+    }
+    false
 }
 
 pub struct Pricer<'p> {
