@@ -94,7 +94,8 @@ fn verify_that_cannot_tell_says_so_in_the_exit_status() {
 /// The kernel breaks what `spaces` assumes: the scaled value that it loads is a compressed pointer.
 #[test]
 fn verify_that_sees_a_difference_writes_nothing() {
-    let ptx = ".version 8.0\n.target sm_80\n.address_size 64\n.entry k(.param .u64 out) .reqntid 1 {
+    let ptx =
+        ".version 8.0\n.target sm_80\n.address_size 64\n.entry k(.param .u64 out) .reqntid 1 {
         .shared .align 4 .b8 word[4]; .reg .b32 %v; .reg .b64 %out, %p;
         ld.param.u64 %out, [out]; st.shared.u32 [word], 7; cvta.shared.u64 %p, word;
         sub.s64 %p, %p, %out; shr.s64 %p, %p, 2; st.global.u64 [%out], %p;
