@@ -51,7 +51,7 @@ def check(page, folder):
     assert total > 500
 
     page.get_by_role("button", name="regs").click()
-    registers = [int(cell.strip("~")) for cell in page.locator("tbody td:nth-child(4)").all_text_contents()]
+    registers = [int(cell.strip("~").split()[0]) for cell in page.locator("tbody td:nth-child(4)").all_text_contents()]
     assert registers == sorted(registers, reverse=True) and registers[0] > registers[-1]
 
     page.fill("#filter", "onerror")

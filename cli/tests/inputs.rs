@@ -47,7 +47,8 @@ fn what_is_not_ptx_is_named_with_its_cure() {
     let mut cubin = b"\x7fELF".to_vec();
     cubin.resize(64, 1);
     cubin[18] = 190;
-    let cases: [(&[u8], &str); 10] = [
+    let cases: [(&[u8], &str); 11] = [
+        (b"// Old.\r.version 8.0\r", "CR alone"),
         (b"", "empty"),
         (b"\xef\xbb\xbf\r\n\0", "empty"),
         (&ptx.as_bytes()[..ptx.len() / 2], "truncated"),

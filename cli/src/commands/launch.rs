@@ -53,17 +53,22 @@ pub struct Launch {
 impl Launch {
     pub fn run(self) -> Result<Status, Failure> {
         let (compiler, arguments) = self.command.split_first().expect("clap requires the compiler");
+        let compilation = Compilation { compiler, arguments };
         // A build directory is often outside the project, but the source is not.
         let source = arguments
             .iter()
             .map(Path::new)
             .find(|path| path.extension().is_some_and(|end| end == "cu"));
         let mut config = self.kernels.config_near(source.unwrap_or(Path::new(".")))?;
+        if let Some(most) =
+            compilation.max_registers().filter(|_| self.kernels.max_registers.is_none())
+        {
+            config.options = config.options.max_registers(most);
+        }
         config.policy = self.policy.over(config.policy);
         config.rewrite = Some(self.rewrite || !self.no_rewrite && config.rewrite != Some(false));
         let mut said = Vec::new();
-        Compilation { compiler, arguments }
-            .run(|ptx| self.treat(ptx, source.map(PathBuf::from), &config, &mut said))
+        compilation.run(|ptx| self.treat(ptx, source.map(PathBuf::from), &config, &mut said))
     }
 
     /// `said` holds the lines printed so far, since each architecture tends to give the same ones.

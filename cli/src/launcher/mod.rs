@@ -66,6 +66,17 @@ impl Compilation<'_> {
         Ok(Status::Done)
     }
 
+    /// The value of `--maxrregcount`.
+    pub fn max_registers(&self) -> Option<u32> {
+        let mut words = self
+            .arguments
+            .iter()
+            .filter_map(|argument| argument.to_str())
+            .flat_map(|text| text.split('='));
+        words.find(|word| word.trim_start_matches('-') == "maxrregcount")?;
+        words.next()?.parse().ok()
+    }
+
     fn command(&self) -> Command {
         Command::new(self.compiler)
     }

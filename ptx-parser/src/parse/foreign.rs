@@ -30,6 +30,9 @@ pub fn diagnosis(text: &[u8]) -> Option<String> {
         | [b'!', b'<', b'a', b'r', b'c', b'h', ..] => {
             format!("this is a compiled program, object or library; {EXTRACT}")
         }
+        _ if has("\r") && !has("\n") => {
+            "its lines end in CR alone, so the first comment never ends; convert it with `tr '\\r' '\\n'`".to_owned()
+        }
         _ if has("__global__") || has("__device__") || has("#include") => {
             "this is CUDA source, not PTX; compile it with `nvcc -ptx -lineinfo FILE`".to_owned()
         }
