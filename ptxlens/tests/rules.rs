@@ -186,6 +186,20 @@ fn a_divergent_branch_says_where_its_condition_comes_from() {
 }
 
 #[test]
+fn a_few_local_elements_indexed_by_the_thread_are_only_a_note() {
+    let with = |bytes: u32, index: &str| {
+        let body = format!(
+            ".local .align 4 .b8 own[{bytes}]; mov.u64 %rd1, own; mad.wide.u32 %rd2, {index}, 4, %rd1; ld.local.u32 %r3, [%rd2];"
+        );
+        severity(Rule::LocalMemory, &body).unwrap()
+    };
+    assert_eq!(
+        [with(16, "%r0"), with(256, "%r0"), with(16, "%r1")],
+        [Severity::Note, Severity::Warning, Severity::Warning]
+    );
+}
+
+#[test]
 fn double_inputs_are_not_a_promotion() {
     let with = |factor: &str| {
         let body = format!(

@@ -16,8 +16,9 @@ the array to shared memory.
 
 ## Severity
 
-A warning. The slow path of `sinf` and its relatives also has such an array, and is not reported:
-it only runs for huge arguments.
+A warning. Only a note for a few elements indexed by the thread, which ptxas can often keep in
+registers after all. The slow path of `sinf` and its relatives also has such an array, and is not
+reported: it only runs for huge arguments.
 ";
 
 use ptx_parser::Space;
@@ -29,6 +30,9 @@ use crate::report::{Finding, Severity};
 
 /// A rough cost of a local access that hits the cache, in cycles of a warp's issue.
 const CYCLES_PER_ACCESS: f64 = 4.0;
+
+/// The largest array that ptxas has been seen to select from registers by the thread's index.
+const SMALL_ARRAY_BYTES: u64 = 64;
 
 pub fn check(subject: &Subject<'_, '_>) -> Vec<Finding> {
     let function = subject.function;
@@ -58,9 +62,13 @@ pub fn check(subject: &Subject<'_, '_>) -> Vec<Finding> {
                 }
             }
         };
-        let message = "a run-time index keeps an array in local memory".to_owned();
+        let bytes = group.detail.array.and_then(|array| function.context_of(array.owner?)?.variable(array.variable).bytes);
+        let (severity, verb) = match bytes {
+            Some(..=SMALL_ARRAY_BYTES) if group.detail.blocked_by.is_none() => (Severity::Note, "may keep"),
+            _ => (Severity::Warning, "keeps"),
+        };
         subject
-            .finding(Rule::LocalMemory, Severity::Warning, group.inst, message)
+            .finding(Rule::LocalMemory, severity, group.inst, format!("a run-time index {verb} an array in local memory"))
             .label(label)
             .help("make every index constant, for instance by unrolling, or move the array to shared memory")
     })
