@@ -14,11 +14,11 @@ for example in checked-in cudaforge; do
   run $example >"$work/first"
   grep -q 'tile\[' "$work/first" && ! grep -q 'tile\[4096\]' "$work/first" || fail "$example: the tile is not padded"
   run $example >/dev/null
-  ! grep -q Compiling "$work/log" || fail "$example: an unchanged build compiles again"
+  ! grep -q '^ *Compiling' "$work/log" || fail "$example: an unchanged build compiles again"
 done
 
 EXAMPLE_RERUN=$RANDOM run cudaforge >"$work/second"
-grep -q Compiling "$work/log" || fail "the build script did not run again"
+grep -q '^ *Compiling' "$work/log" || fail "the build script did not run again"
 grep -q 'ptxlens: global_strides.ptx:.*uncoalesced-access' "$work/log" || fail "the finding is not a cargo warning"
 cmp "$work/first" "$work/second" || fail "a second run changed the PTX again"
 echo "the examples build, and reruns change nothing"
