@@ -4,6 +4,7 @@
 usage: growth.py PTXLENS [INSTRUCTIONS [SHAPE...]]
 Each shape of code is made with INSTRUCTIONS (300,000) and with a tenth of that. Time is CPU time on
 one thread. Every kernel has a bank conflict, so that `rewrite` has work to do.
+`nested_loops` runs only when named, since ptxlens refuses it above 40,000 instructions.
 """
 import pathlib
 import sys
@@ -88,7 +89,7 @@ def main(ptxlens, size=300_000, *wanted):
     print(f"{'shape':16} {'command':8} {'seconds':>8} {'growth':>7} {'MB':>6} {'growth':>7}")
     with tempfile.TemporaryDirectory() as folder:
         small, large, output = (pathlib.Path(folder, name) for name in ["small.ptx", "large.ptx", "out"])
-        for shape in (shape for shape in SHAPES if not wanted or shape.__name__ in wanted):
+        for shape in (shape for shape in SHAPES if shape.__name__ in wanted or not wanted and shape is not nested_loops):
             for path, instructions in [(small, int(size) // 10), (large, int(size))]:
                 with path.open("w") as file:
                     file.write(HEADER)
