@@ -127,3 +127,21 @@ fn permissions_and_symbolic_links_are_kept() {
     assert_eq!(read(&folder, "new.ptx"), read(&folder, "k.ptx"));
     assert_eq!(fs::metadata(&file).unwrap().permissions().mode() & 0o777, 0o640);
 }
+
+/// A limit on the size of files stands in for a full disk. Unless its signal is ignored, it also
+/// kills the process in the middle of the write.
+#[cfg(unix)]
+#[test]
+fn a_write_that_fails_or_is_killed_leaves_the_old_file_whole() {
+    let ptx = common::corpus("gemm_mma");
+    for (signals, code) in [("trap '' XFSZ;", Some(2)), ("", None)] {
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::write(folder.path().join("a.ptx"), &ptx).unwrap();
+        let script =
+            format!("{signals} ulimit -c 0; ulimit -f 1; exec \"$0\" rewrite a.ptx -o a.ptx");
+        let mut shell = std::process::Command::new("sh");
+        shell.args(["-c", &script, env!("CARGO_BIN_EXE_ptxlens")]).current_dir(&folder);
+        assert_eq!(shell.output().unwrap().status.code(), code);
+        assert_eq!(read(&folder, "a.ptx"), ptx);
+    }
+}
