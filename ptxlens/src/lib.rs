@@ -28,7 +28,6 @@ mod error;
 mod files;
 mod names;
 mod options;
-mod parallel;
 mod policy;
 mod replace;
 pub mod report;

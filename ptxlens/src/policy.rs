@@ -102,13 +102,14 @@ impl Policy {
 
     fn level(&self, rule: Rule, severity: Severity) -> Level {
         let of = |selector| self.levels.get(&selector).copied();
+        if rule == Rule::OverBudget {
+            // Its note only says that a budget could not be checked in full, which fails nothing.
+            return match of(rule.into()).unwrap_or(Level::Deny) {
+                Level::Deny if severity == Severity::Note => Level::Warn,
+                level => level,
+            };
+        }
         let by_severity = match severity {
-            Severity::Note if rule == Rule::OverBudget => {
-                return of(rule.into())
-                    .filter(|&level| level == Level::Allow)
-                    .unwrap_or(Level::Warn);
-            }
-            _ if rule == Rule::OverBudget => Some(Level::Deny),
             Severity::Error => {
                 of(Selector::Error).or(of(Selector::Warning).filter(|&level| level == Level::Deny))
             }

@@ -15,7 +15,7 @@ mod edit;
 mod functions;
 mod layout;
 mod options;
-mod parallel;
+pub mod parallel;
 mod pipeline;
 mod reason;
 mod rename;

@@ -4,6 +4,7 @@
 pub fn map<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync + Send) -> Vec<R> {
     #[cfg(feature = "parallel")]
     use rayon::prelude::*;
+    // Functions differ in size a thousandfold, so each is a task of its own.
     #[cfg(feature = "parallel")]
     let items = items.par_iter().with_max_len(1);
     #[cfg(not(feature = "parallel"))]

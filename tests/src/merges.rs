@@ -4,9 +4,10 @@
 //! access became. Counting instructions would not do, since ptxas also unrolls loops.
 
 use std::collections::BTreeMap;
-use std::process::Command;
 
 use ptxlens::report::AccessKind;
+
+use crate::toolkit;
 
 /// Shared loads and stores that could be wider.
 #[derive(Clone, Copy, Debug, Default)]
@@ -68,20 +69,13 @@ fn machine_widths(ptx: &str, target: &str) -> BTreeMap<u32, u32> {
         true => format!(".loc 1 {number} 0\n{line}\n.loc 1 1 0\n"),
         false => format!("{line}\n"),
     };
-    let folder = tempfile::tempdir().expect("there is room for temporary files");
     let text: String = ptx.lines().zip(1..).map(located).collect();
-    std::fs::write(folder.path().join("in.ptx"), text + ".file 1 \"in.cu\"\n")
-        .expect("the folder is writable");
-    let run = |tool: &str, arguments: &[&str]| {
-        let output = Command::new(tool).args(arguments).current_dir(&folder).output();
-        let output = output.unwrap_or_else(|error| panic!("{tool} must be on PATH: {error}"));
-        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-        String::from_utf8_lossy(&output.stdout).into_owned()
-    };
-    run("ptxas", &["-arch", target, "-lineinfo", "in.ptx", "-o", "in.cubin"]);
+    let folder =
+        toolkit::assemble(&(text + ".file 1 \"k.cu\"\n"), &format!("-arch={target} -lineinfo"));
 
     let (mut widths, mut current) = (BTreeMap::new(), 0);
-    for line in run("nvdisasm", &["--print-code", "--print-line-info", "in.cubin"]).lines() {
+    for line in toolkit::run(&folder, "nvdisasm", "--print-code --print-line-info k.cubin").lines()
+    {
         if let Some((_, number)) = line.split_once("\", line ") {
             current = number.trim().parse().unwrap_or(0);
         }

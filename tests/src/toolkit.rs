@@ -4,7 +4,7 @@ use std::process::Command;
 
 use tempfile::TempDir;
 
-fn run(folder: &TempDir, tool: &str, arguments: &str) -> String {
+pub fn run(folder: &TempDir, tool: &str, arguments: &str) -> String {
     let output = Command::new(tool).args(arguments.split(' ')).current_dir(folder).output();
     let output = output.unwrap_or_else(|error| panic!("{tool} must be on PATH: {error}"));
     let (errors, ptx) = (String::from_utf8_lossy(&output.stderr), folder.path().join("k.ptx"));

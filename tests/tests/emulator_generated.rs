@@ -2,7 +2,7 @@
 
 use emulator::{Launch, Outcome, Placement, Schedule};
 use ptxlens_tests::generator::from_seed;
-use ptxlens_tests::{load, mutants};
+use ptxlens_tests::{load, mutants, toolkit};
 
 #[test]
 fn generated_kernels_finish_and_do_not_race() {
@@ -39,12 +39,7 @@ fn verify_refuses_at_least_95_percent_of_mutants() {
 #[test]
 #[ignore = "needs ptxas"]
 fn ptxas_accepts_generated_kernels() {
-    let folder = tempfile::tempdir().unwrap();
     for seed in 0..40 {
-        std::fs::write(folder.path().join("k.ptx"), from_seed(seed).ptx).unwrap();
-        let mut ptxas = std::process::Command::new("ptxas");
-        ptxas.current_dir(&folder).args(["-arch=sm_80", "-O0", "k.ptx", "-o", "k.cubin"]);
-        let output = ptxas.output().expect("ptxas is on PATH");
-        assert!(output.status.success(), "seed {seed}: {}", output.stderr.escape_ascii());
+        toolkit::assemble(&from_seed(seed).ptx, "-arch=sm_80 -O0");
     }
 }

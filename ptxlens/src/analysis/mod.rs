@@ -15,13 +15,14 @@ use std::collections::BTreeMap;
 pub use function::Examined;
 use machine::{Arch, BlockShape};
 use ptx_parser::{FuncId, FunctionKind, Module, ParseError, Space};
+use rewrite::parallel;
 use rustc_hash::FxHashMap;
 use simt::{ArrayId, Detail, Facts, Launch, Program, ShapeOrigin};
 use ssa::Context;
 
 use crate::names::{Name, array_name};
 use crate::report::{self, BlockOrigin, Report};
-use crate::{Error, Options, parallel};
+use crate::{Error, Options};
 
 /// Analyses PTX: one module, or several as `cuobjdump -ptx` prints them. Findings are part of the
 /// report; an error means that the text could not be read.
