@@ -20,13 +20,26 @@ impl<K: Idx, T: Copy> Adjacency<K, T> {
         for (key, _) in pairs {
             starts[key.index()] += 1;
         }
-        for key in 0..keys {
-            starts[key + 1] += starts[key];
+        let mut total = 0;
+        for start in &mut starts {
+            total += *start;
+            *start = total;
         }
-        let mut items: Vec<T> = pairs.iter().map(|&(_, item)| item).collect();
+        let mut items = pairs.first().map_or_else(Vec::new, |&(_, any)| vec![any; pairs.len()]);
         for &(key, item) in pairs.iter().rev() {
             starts[key.index()] -= 1;
             items[starts[key.index()] as usize] = item;
+        }
+        Self { starts, items, key: PhantomData }
+    }
+
+    /// Lets `fill` append the list of each key in turn.
+    pub fn filled(keys: usize, mut fill: impl FnMut(K, &mut Vec<T>)) -> Self {
+        let (mut starts, mut items) = (Vec::with_capacity(keys + 1), Vec::with_capacity(2 * keys));
+        starts.push(0);
+        for key in 0..keys {
+            fill(K::from_usize(key), &mut items);
+            starts.push(items.len() as u32);
         }
         Self { starts, items, key: PhantomData }
     }

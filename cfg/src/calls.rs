@@ -18,7 +18,7 @@ pub struct Calls {
 impl Calls {
     pub fn new(body: &Body<'_>) -> Self {
         let mut calls = Self::default();
-        if !body.all_operands().iter().any(|operand| matches!(operand, Operand::Function(_)))
+        if !body.symbol_operands().iter().any(|operand| matches!(operand, Operand::Function(_)))
             && !body.has_op(|op| op == Op::Call)
         {
             return calls;

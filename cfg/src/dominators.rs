@@ -1,4 +1,4 @@
-//! Dominator trees and dominance frontiers, in either direction.
+//! Dominator trees, in either direction.
 //!
 //! The tree comes from Semi-NCA (Georgiadis, "Linear-Time Algorithms for Dominators and Related
 //! Problems", 2005). The iterative algorithm that petgraph offers is quadratic on a long chain of
@@ -6,18 +6,17 @@
 
 use index_vec::{IndexVec, index_vec};
 
+use crate::BlockId;
 use crate::search::{Edges, Search};
-use crate::{Adjacency, BlockId};
 
 /// Which blocks lie on every path from a root. A block that the root does not reach has no
-/// dominator, dominates nothing and has an empty frontier.
+/// dominator and dominates nothing.
 #[derive(Debug)]
 pub struct Dominators {
     immediate: IndexVec<BlockId, Option<BlockId>>,
     /// The tree in preorder, and each block's subtree as a range of that.
     preorder: Vec<BlockId>,
     subtree: IndexVec<BlockId, (u32, u32)>,
-    frontier: Adjacency<BlockId, BlockId>,
 }
 
 impl Dominators {
@@ -40,16 +39,17 @@ impl Dominators {
             subtree[block] = (place, place + sizes[number]);
             preorder[place as usize] = block;
         }
-        let frontier = frontiers(edges, search, &immediate);
-        Self { immediate, preorder, subtree, frontier }
+        Self { immediate, preorder, subtree }
     }
 
     /// `None` for the root and for unreached blocks.
+    #[inline]
     pub fn immediate(&self, block: BlockId) -> Option<BlockId> {
         self.immediate[block]
     }
 
     /// A reached block dominates itself.
+    #[inline]
     pub fn dominates(&self, above: BlockId, below: BlockId) -> bool {
         let ((start, end), (place, below_end)) = (self.subtree[above], self.subtree[below]);
         below_end > 0 && (start..end).contains(&place)
@@ -58,11 +58,6 @@ impl Dominators {
     /// The reached blocks, each straight before those that it dominates.
     pub fn preorder(&self) -> &[BlockId] {
         &self.preorder
-    }
-
-    /// The first blocks after `block` that it does not strictly dominate.
-    pub fn frontier(&self, block: BlockId) -> &[BlockId] {
-        &self.frontier[block]
     }
 }
 
@@ -96,27 +91,4 @@ fn immediate_by_number(edges: &Edges, search: &Search) -> Vec<u32> {
         }
     }
     immediate
-}
-
-fn frontiers(
-    edges: &Edges,
-    search: &Search,
-    immediate: &IndexVec<BlockId, Option<BlockId>>,
-) -> Adjacency<BlockId, BlockId> {
-    let mut pairs = Vec::new();
-    let mut last_added: IndexVec<BlockId, _> = index_vec![None; edges.count];
-    for &join in &search.blocks {
-        for &from in edges.backward[join].iter().filter(|&&from| search.number[from].is_some()) {
-            let mut runner = Some(from);
-            // A block that already has this join was reached by an earlier walk, as were all above.
-            while let Some(block) =
-                runner.filter(|&b| runner != immediate[join] && last_added[b] != Some(join))
-            {
-                last_added[block] = Some(join);
-                pairs.push((block, join));
-                runner = immediate[block];
-            }
-        }
-    }
-    Adjacency::new(edges.count, &pairs)
 }

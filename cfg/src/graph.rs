@@ -3,11 +3,10 @@
 use std::ops::Range;
 
 use index_vec::IndexVec;
-pub use petgraph::Direction;
-use petgraph::graph::{DiGraph, NodeIndex};
 use ptx_parser::{Body, Effects, Inst, InstId, Op};
 
 use crate::BlockId;
+use crate::search::Edges;
 
 /// A function's control-flow graph. Two blocks have at most one edge between them, each way.
 ///
@@ -15,12 +14,11 @@ use crate::BlockId;
 /// them, as on a branch, adds an edge to the next block.
 #[derive(Debug)]
 pub struct Cfg {
-    graph: DiGraph<Range<u32>, ()>,
+    /// The first instruction of each block, and last the end of the body.
+    starts: Vec<u32>,
     block_of: IndexVec<InstId, BlockId>,
-}
-
-fn node(block: BlockId) -> NodeIndex {
-    NodeIndex::new(block.index())
+    /// Each list is in text order.
+    pub(crate) edges: Edges,
 }
 
 fn ends_block(inst: Inst<'_>) -> bool {
@@ -29,7 +27,7 @@ fn ends_block(inst: Inst<'_>) -> bool {
 
 impl Cfg {
     /// The empty block before the first instruction. Nothing leads to it.
-    pub const ENTRY: BlockId = BlockId::from_raw_unchecked(0);
+    pub const ENTRY: BlockId = BlockId::new(0);
 
     pub fn new(body: &Body<'_>) -> Self {
         let mut starts_block = vec![false; body.len() + 1];
@@ -37,28 +35,23 @@ impl Cfg {
             starts_block[inst.id.index() + 1] = true;
             inst.branch_targets().for_each(|target| starts_block[target.index()] = true);
         }
-        let mut cfg = Self { graph: DiGraph::new(), block_of: IndexVec::with_capacity(body.len()) };
-        let mut start = 0;
-        cfg.graph.add_node(0..0);
+        let (mut starts, mut block_of) = (vec![0, 0], IndexVec::with_capacity(body.len()));
         for end in (1..=body.len()).filter(|&end| starts_block[end] || end == body.len()) {
-            let block = cfg.graph.add_node(start..end as u32);
-            cfg.block_of.resize(end, BlockId::new(block.index()));
-            start = end as u32;
+            block_of.resize(end, BlockId::new(starts.len() - 1));
+            starts.push(end as u32);
         }
-        cfg.graph.add_node(start..start);
-
-        let mut targets = Vec::new();
+        starts.push(body.len() as u32);
+        let mut cfg = Self { starts, block_of, edges: Edges::new(0, &[]) };
+        let (mut pairs, mut targets) = (Vec::with_capacity(2 * cfg.block_count()), Vec::new());
         for block in (0..cfg.exit().index()).map(BlockId::new) {
             let last = cfg.terminator(body, block);
-            targets.extend(last.iter().flat_map(|&inst| cfg.jump_targets(inst)));
             targets.extend(last.is_none_or(|inst| inst.guard().is_some()).then_some(block + 1));
-            // petgraph lists neighbours newest first, so this gives them in text order.
-            targets.sort_unstable_by(|a, b| b.cmp(a));
+            last.inspect(|&inst| cfg.jump_targets(inst).for_each(|target| targets.push(target)));
+            targets.sort_unstable();
             targets.dedup();
-            for target in targets.drain(..) {
-                cfg.graph.add_edge(node(block), node(target), ());
-            }
+            pairs.extend(targets.drain(..).map(|target| (block, target)));
         }
+        cfg.edges = Edges::new(cfg.block_count(), &pairs);
         cfg
     }
 
@@ -68,7 +61,7 @@ impl Cfg {
     }
 
     pub fn block_count(&self) -> usize {
-        self.graph.node_count()
+        self.starts.len() - 1
     }
 
     pub fn blocks(&self) -> impl DoubleEndedIterator<Item = BlockId> + use<> {
@@ -83,8 +76,7 @@ impl Cfg {
     /// The block's instructions, as indices.
     #[inline]
     pub fn range(&self, block: BlockId) -> Range<usize> {
-        let range = &self.graph[node(block)];
-        range.start as usize..range.end as usize
+        self.starts[block.index()] as usize..self.starts[block.index() + 1] as usize
     }
 
     #[inline]
@@ -93,6 +85,7 @@ impl Cfg {
     }
 
     /// The branch, return or trap that ends the block, if it does not just run into the next.
+    #[inline]
     pub fn terminator<'b>(&self, body: &'b Body<'_>, block: BlockId) -> Option<Inst<'b>> {
         self.insts(block).next_back().map(|last| body.inst(last)).filter(|&inst| ends_block(inst))
     }
@@ -105,22 +98,13 @@ impl Cfg {
     }
 
     #[inline]
-    pub fn neighbours(
-        &self,
-        block: BlockId,
-        direction: Direction,
-    ) -> impl Iterator<Item = BlockId> + '_ {
-        self.graph.neighbors_directed(node(block), direction).map(|node| BlockId::new(node.index()))
-    }
-
-    #[inline]
     pub fn successors(&self, block: BlockId) -> impl Iterator<Item = BlockId> + '_ {
-        self.neighbours(block, Direction::Outgoing)
+        self.edges.forward[block].iter().copied()
     }
 
-    /// Unreachable ones too, in an order that never changes.
+    /// Unreachable ones too.
     #[inline]
     pub fn predecessors(&self, block: BlockId) -> impl Iterator<Item = BlockId> + '_ {
-        self.neighbours(block, Direction::Incoming)
+        self.edges.backward[block].iter().copied()
     }
 }

@@ -4,16 +4,19 @@ mod adjacency;
 mod calls;
 mod dominators;
 mod flow;
+mod frontiers;
 mod graph;
 mod loops;
 mod search;
+mod worklist;
 
 pub use adjacency::Adjacency;
 pub use calls::{CallGraph, Calls};
 pub use dominators::Dominators;
 pub use flow::Flow;
-pub use graph::{Cfg, Direction};
+pub use graph::Cfg;
 pub use loops::{Edge, Loop, LoopShape, Loops};
+pub use worklist::Worklist;
 
 ptx_parser::define_id! {
     /// A basic block. Blocks are numbered in text order, between an empty entry and an empty exit.

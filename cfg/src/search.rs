@@ -54,6 +54,7 @@ impl Search {
 }
 
 /// A graph's edges, both ways.
+#[derive(Debug)]
 pub(crate) struct Edges {
     pub count: usize,
     pub forward: Adjacency<BlockId, BlockId>,

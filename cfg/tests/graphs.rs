@@ -30,6 +30,14 @@ fn random_code() -> impl Strategy<Value = String> {
     })
 }
 
+/// The same, in half the cases inside so many loops that frontiers are shortened.
+fn maybe_nested_code() -> impl Strategy<Value = String> {
+    (random_code(), prop_oneof![Just(0), 15..19]).prop_map(|(code, depth)| {
+        let nest = |code, level| format!("N{level}: mov.u32 r, 1; {code} @p bra N{level};");
+        (0..depth).fold(code, nest)
+    })
+}
+
 /// The blocks that `from` reaches without touching any for which `avoid` holds.
 fn reach(cfg: &Cfg, from: BlockId, avoid: impl Fn(BlockId) -> bool) -> BTreeSet<BlockId> {
     let (mut seen, mut pending) = (BTreeSet::new(), vec![from]);
@@ -42,19 +50,22 @@ fn reach(cfg: &Cfg, from: BlockId, avoid: impl Fn(BlockId) -> bool) -> BTreeSet<
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 1500, rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+    #![proptest_config(ProptestConfig { cases: 1000, max_global_rejects: 10_000, rng_seed: RngSeed::Fixed(1), ..Default::default() })]
 
     #[test]
-    fn dominators_and_frontiers_match_their_definitions(code in random_code()) {
-        let Flow { cfg, dominators, .. } = flow(&code);
-        let reachable = reach(&cfg, Cfg::ENTRY, |_| false);
+    fn dominators_and_frontiers_match_their_definitions(code in maybe_nested_code()) {
+        let flow @ Flow { cfg, dominators, .. } = &flow(&code);
+        let reachable = reach(cfg, Cfg::ENTRY, |_| false);
         for a in cfg.blocks() {
-            let without = reach(&cfg, Cfg::ENTRY, |block| block == a);
+            let frontier = flow.whole_frontier(a);
+            let without = reach(cfg, Cfg::ENTRY, |block| block == a);
             let dominates = |b| reachable.contains(&b) && !without.contains(&b);
             for b in cfg.blocks() {
                 prop_assert_eq!(dominators.dominates(a, b), dominates(b));
                 let on_frontier = cfg.predecessors(b).any(dominates) && (a == b || !dominates(b));
-                prop_assert_eq!(dominators.frontier(a).contains(&b), on_frontier);
+                prop_assert_eq!(frontier.contains(&b), on_frontier);
+                let may_be_missing = flow.loops.innermost(a).is_some_and(|id| flow.loops[id].depth > 16 && !flow.loops.contains(id, b));
+                prop_assert!(flow.near_frontier(a).contains(&b) == on_frontier || on_frontier && may_be_missing);
             }
         }
     }
@@ -73,6 +84,25 @@ proptest! {
                     prop_assert_eq!(flow.controllers(a).contains(&b), decides);
                 }
             }
+        }
+    }
+
+    #[test]
+    fn shortened_control_dependence_reaches_the_same_branches(code in maybe_nested_code()) {
+        let flow = flow(&code);
+        prop_assume!(flow.loops.iter().all(|(_, found)| !found.exits.is_empty()));
+        let (blocks, tree) = (flow.loops.order(), &flow.post_dominators);
+        let decides = |b, a| flow.cfg.successors(b).any(|to| tree.dominates(a, to)) && (a == b || !tree.dominates(a, b));
+        let found = flow.deciding(|branch| 1u64 << branch.index());
+        for &block in blocks {
+            let (mut expected, mut pending) = (0u64, vec![block]);
+            while let Some(a) = pending.pop() {
+                for &b in blocks.iter().filter(|&&b| decides(b, a)) {
+                    pending.extend((expected >> b.index() & 1 == 0).then_some(b));
+                    expected |= 1 << b.index();
+                }
+            }
+            prop_assert_eq!(found[block], expected);
         }
     }
 
@@ -110,6 +140,15 @@ fn a_preheader_leads_only_into_its_loop() {
 fn a_long_chain_of_early_exits_needs_no_deep_stack() {
     let flow = flow(&format!("{} END: ret;", "@p bra END;".repeat(100_000)));
     assert_eq!(flow.reconvergence(BlockId::new(1)), flow.cfg.exit() - 1);
+}
+
+#[test]
+fn frontiers_grow_no_faster_than_a_nest_of_loops() {
+    let opens: String = (0..2000).map(|level| format!("L{level}: mov.u32 r, 1;")).collect();
+    let closes: String = (0..2000).rev().map(|level| format!("@p bra L{level};")).collect();
+    let flow = flow(&(opens + &closes));
+    let sizes = flow.cfg.blocks().map(|b| flow.near_frontier(b).len() + flow.controllers(b).len());
+    assert!(sizes.sum::<usize>() < 5 * flow.cfg.block_count());
 }
 
 #[test]

@@ -4,9 +4,7 @@
 
 mod in_flight;
 mod pressure;
-mod ranges;
 mod sets;
 
-pub use pressure::{Class, Pressure, PressureCurve};
-pub use ranges::{LiveRanges, Segment};
-pub use sets::{Liveness, Subset};
+pub use pressure::{Class, PressureCurve};
+pub use sets::{GroupId, Liveness, Subset};

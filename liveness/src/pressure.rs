@@ -1,13 +1,12 @@
 //! How many registers are live at each instruction.
 
-use bitvec::prelude::*;
-use cfg::Flow;
+use cfg::{BlockId, Flow};
 use index_vec::{IndexVec, index_vec};
 use ptx_parser::{Body, InstId, Reg, Type};
 
-use crate::Liveness;
 use crate::in_flight::held_registers;
-use crate::sets::killed;
+use crate::sets::{WORD_BITS, Word, killed};
+use crate::{Liveness, Subset};
 
 /// Registers that take the same room in the machine.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,6 +24,7 @@ impl Class {
     pub const ALL: [Self; 5] =
         [Self::Predicate, Self::Bits16, Self::Bits32, Self::Bits64, Self::Bits128];
 
+    #[inline]
     pub fn of(ty: Type) -> Self {
         match ty.bits() {
             1 => Self::Predicate,
@@ -36,32 +36,44 @@ impl Class {
     }
 
     /// The 32-bit machine registers that one value takes.
-    pub fn machine_registers(self) -> u32 {
+    pub const fn machine_registers(self) -> u32 {
         [0, 1, 1, 2, 4][self as usize]
     }
 }
 
-/// Live values, by class.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Pressure([u32; Class::ALL.len()]);
+/// Live values by class, and last the machine registers that they take. Two counts share a word,
+/// so that all of them are added at once and stay in the processor's registers.
+#[derive(Clone, Copy, Default)]
+struct Counts([u64; 3]);
 
-impl Pressure {
-    pub fn of(self, class: Class) -> u32 {
-        self.0[class as usize]
+impl Counts {
+    /// One value of each class.
+    const ONE: [Self; Class::ALL.len()] = {
+        let (mut all, mut class) = ([Self([0; 3]); Class::ALL.len()], 0);
+        while class < all.len() {
+            all[class].0[class / 2] = 1 << (class % 2 * 32);
+            all[class].0[2] |= (Class::ALL[class].machine_registers() as u64) << 32;
+            class += 1;
+        }
+        all
+    };
+
+    #[inline]
+    fn of(self, class: Class) -> u32 {
+        (self.0[class as usize / 2] >> (class as usize % 2 * 32)) as u32
     }
 
-    /// In 32-bit registers; predicates stand apart.
-    pub fn machine_registers(self) -> u32 {
-        Class::ALL.iter().map(|&class| self.of(class) * class.machine_registers()).sum()
+    #[inline]
+    fn machine_registers(self) -> u32 {
+        (self.0[2] >> 32) as u32
     }
 
-    /// Whichever needs more machine registers, with the larger number of predicates.
-    fn larger(self, other: Self) -> Self {
-        let mut larger =
-            if other.machine_registers() > self.machine_registers() { other } else { self };
-        larger.0[Class::Predicate as usize] =
-            self.of(Class::Predicate).max(other.of(Class::Predicate));
-        larger
+    /// `values` may be negative.
+    #[inline]
+    fn add(&mut self, class: Class, values: i64) {
+        for (own, one) in self.0.iter_mut().zip(Self::ONE[class as usize].0) {
+            *own = own.wrapping_add(one.wrapping_mul(values as u64));
+        }
     }
 }
 
@@ -69,86 +81,118 @@ impl Pressure {
 /// it together with what it writes. A result may reuse the register of an operand that dies.
 #[derive(Debug)]
 pub struct PressureCurve {
-    pub at: IndexVec<InstId, Pressure>,
+    /// In 32-bit registers; predicates stand apart.
+    pub at: IndexVec<InstId, u32>,
+    most: [u32; Class::ALL.len()],
 }
 
-/// A set of registers that keeps its own count.
-struct LiveSet<'l> {
-    liveness: &'l Liveness,
-    classes: Vec<Class>,
-    bits: BitVec,
-    pressure: Pressure,
+/// A set of registers, by the bits that [`Liveness`] gives them.
+struct LiveSet {
+    places: IndexVec<Reg, (u32, Class)>,
+    classes: [Subset; Class::ALL.len()],
+    words: Vec<usize>,
 }
 
-impl LiveSet<'_> {
+impl LiveSet {
     /// Returns whether that changed anything.
-    #[inline]
-    fn set(&mut self, reg: Reg, live: bool) -> bool {
-        let bit = self.liveness.bit_of[reg] as usize;
-        let changed = self.bits.replace(bit, live) != live;
-        let count = &mut self.pressure.0[self.classes[bit] as usize];
-        *count = if live { *count + u32::from(changed) } else { *count - u32::from(changed) };
-        changed
+    #[inline(always)]
+    fn set(&mut self, reg: Reg, live: bool, counts: &mut Counts) -> bool {
+        let (bit, class) = self.places[reg];
+        let (word, shift) = (&mut self.words[bit as usize / WORD_BITS], bit as usize % WORD_BITS);
+        let was_live = *word >> shift & 1 != 0;
+        *word = *word & !(1 << shift) | usize::from(live) << shift;
+        counts.add(class, i64::from(live) - i64::from(was_live));
+        was_live != live
     }
 
-    /// The pressure if `extra` were live too.
-    #[inline]
-    fn with(&mut self, extra: impl Iterator<Item = Reg>, scratch: &mut Vec<Reg>) -> Pressure {
-        scratch.extend(extra.filter(|&reg| self.set(reg, true)));
-        let pressure = self.pressure;
-        scratch.drain(..).for_each(|reg| _ = self.set(reg, false));
-        pressure
+    /// The counts if `extra` were live too.
+    fn with(&mut self, extra: &[Reg], counts: Counts) -> Counts {
+        let mut more = counts;
+        let added: Vec<_> = extra.iter().filter(|&&reg| self.set(reg, true, &mut more)).collect();
+        added.into_iter().for_each(|&reg| _ = self.set(reg, false, &mut Counts::default()));
+        more
+    }
+
+    /// Adds a block's live set, and counts what is new if `counts` is given.
+    fn unite(&mut self, words: &[Word], mut counts: Option<&mut Counts>) {
+        for &Word { index, bits } in words {
+            let new = Word { index, bits: bits & !self.words[index] };
+            self.words[index] |= bits;
+            if let Some(counts) = counts.as_deref_mut().filter(|_| new.bits != 0) {
+                for (class, members) in Class::ALL.into_iter().zip(&self.classes) {
+                    counts.add(class, members.count_among(new).into());
+                }
+            }
+        }
     }
 }
 
 impl PressureCurve {
     pub fn new(body: &Body<'_>, flow: &Flow, liveness: &Liveness) -> Self {
-        let classes: Vec<_> =
-            liveness.registers.iter().map(|&reg| Class::of(body.registers[reg].ty)).collect();
-        let members =
-            Class::ALL.map(|class| classes.iter().map(|&of| of == class).collect::<BitVec>());
+        let classes = body.registers.iter().map(|register| Class::of(register.ty));
+        let places: IndexVec<Reg, _> = liveness.bit_of.iter().copied().zip(classes).collect();
         let mut live = LiveSet {
-            liveness,
-            bits: bitvec![0; classes.len()],
-            classes,
-            pressure: Pressure::default(),
+            classes: Class::ALL.map(|class| liveness.subset(|reg| places[reg].1 == class)),
+            words: vec![0; places.len().div_ceil(WORD_BITS)],
+            places,
         };
         let held = held_registers(body, flow);
-        let mut at: IndexVec<InstId, _> = index_vec![Pressure::default(); body.len()];
-        let mut scratch = Vec::new();
-        for &block in flow.loops.order() {
-            // On raw words, which is far quicker than bitvec's own operators.
-            for word in liveness.live_out(flow, block) {
-                let current = &mut live.bits.as_raw_mut_slice()[word.index];
-                for (count, members) in live.pressure.0.iter_mut().zip(&members) {
-                    *count +=
-                        (word.bits & !*current & members.as_raw_slice()[word.index]).count_ones();
-                }
-                *current |= word.bits;
+        let mut curve = Self { at: index_vec![0; body.len()], most: Default::default() };
+        let mut on_entry: IndexVec<BlockId, Option<Counts>> =
+            index_vec![None; flow.cfg.block_count()];
+        for &block in flow.loops.order().iter().rev() {
+            // Counting a set costs more than copying it, and one successor has mostly been counted.
+            let counted = flow.cfg.successors(block).find_map(|to| Some((to, on_entry[to]?)));
+            let mut counts = counted.map_or_else(Counts::default, |(to, counts)| {
+                live.unite(liveness.live_in_words(to), None);
+                counts
+            });
+            for to in flow.cfg.successors(block).filter(|&to| counted.is_none_or(|c| c.0 != to)) {
+                live.unite(liveness.live_in_words(to), Some(&mut counts));
             }
+            let mut here = counts;
             for inst in flow.cfg.insts(block).rev().map(|id| body.inst(id)) {
-                let after = live.with(inst.defs().iter().copied(), &mut scratch);
-                killed(inst).iter().for_each(|&reg| _ = live.set(reg, false));
-                inst.uses().iter().for_each(|&reg| _ = live.set(reg, true));
-                let before =
-                    live.with(held.get(&inst.id).into_iter().flatten().copied(), &mut scratch);
-                at[inst.id] = before.larger(after);
+                let after = match killed(inst) {
+                    [] if inst.defs().is_empty() => here,
+                    [] => live.with(inst.defs(), here),
+                    defs => {
+                        defs.iter().for_each(|&reg| _ = live.set(reg, true, &mut here));
+                        let after = here;
+                        defs.iter().for_each(|&reg| _ = live.set(reg, false, &mut here));
+                        after
+                    }
+                };
+                inst.uses().iter().for_each(|&reg| _ = live.set(reg, true, &mut here));
+                let before = held.get(&inst.id).map_or(here, |held| live.with(held, here));
+                curve.record(inst.id, before, after);
             }
-            for word in liveness.live_in_words(block) {
-                live.bits.as_raw_mut_slice()[word.index] = 0;
-            }
-            live.pressure = Pressure::default();
+            on_entry[block] = Some(here);
+            liveness.live_in_words(block).iter().for_each(|word| live.words[word.index] = 0);
         }
-        Self { at }
+        curve
+    }
+
+    #[inline(always)]
+    fn record(&mut self, inst: InstId, before: Counts, after: Counts) {
+        let is_after = after.machine_registers() > before.machine_registers();
+        let larger = Counts([0, 1, 2].map(|at| if is_after { after.0[at] } else { before.0[at] }));
+        self.at[inst] = larger.machine_registers();
+        for (most, class) in self.most.iter_mut().zip(Class::ALL) {
+            *most = (*most).max(match class {
+                Class::Predicate => before.of(class).max(after.of(class)),
+                _ => larger.of(class),
+            });
+        }
     }
 
     /// The first instruction at which the most machine registers are live.
     pub fn peak(&self) -> Option<InstId> {
-        self.at.indices().rev().max_by_key(|&inst| self.at[inst].machine_registers())
+        let most = self.at.iter().copied().max()?;
+        self.at.position(|&live| live == most)
     }
 
     /// The most values of one class that are ever live together.
     pub fn most(&self, class: Class) -> u32 {
-        self.at.iter().map(|pressure| pressure.of(class)).max().unwrap_or(0)
+        self.most[class as usize]
     }
 }

@@ -6,11 +6,11 @@ use cfg::Flow;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use ptx_parser::{Body, FuncId, Inst, Module, Op, Reg};
-use ptxlens_liveness::{Class, LiveRanges, Liveness, PressureCurve};
+use ptxlens_liveness::{Class, Liveness, PressureCurve};
 
 fn with_analysis<T>(
     code: &str,
-    inspect: impl FnOnce(&Body<'_>, &Flow, &LiveRanges, &PressureCurve) -> T,
+    inspect: impl FnOnce(&Body<'_>, &Flow, &Liveness, &PressureCurve) -> T,
 ) -> T {
     let text = format!(
         ".version 8.0 .target sm_90a .entry k() {{ .reg .pred p; .reg .b32 r<200>; .reg .b64 d<8>; {code} ret; }}"
@@ -18,16 +18,11 @@ fn with_analysis<T>(
     let body = Module::parse(text.as_bytes()).unwrap().parse_body(FuncId::new(0)).unwrap();
     let flow = Flow::new(&body);
     let liveness = Liveness::new(&body, &flow);
-    inspect(
-        &body,
-        &flow,
-        &LiveRanges::new(&body, &flow, &liveness),
-        &PressureCurve::new(&body, &flow, &liveness),
-    )
+    inspect(&body, &flow, &liveness, &PressureCurve::new(&body, &flow, &liveness))
 }
 
 fn machine_registers(code: &str) -> Vec<u32> {
-    with_analysis(code, |_, _, _, curve| curve.at.iter().map(|p| p.machine_registers()).collect())
+    with_analysis(code, |_, _, _, curve| curve.at.raw.clone())
 }
 
 fn live_after(inst: Inst<'_>, before: &[BTreeSet<Reg>]) -> BTreeSet<Reg> {
@@ -78,16 +73,19 @@ proptest! {
     #![proptest_config(ProptestConfig { cases: 300, rng_seed: RngSeed::Fixed(1), ..Default::default() })]
 
     #[test]
-    fn ranges_and_pressure_match_the_dense_solver(code in random_code()) {
-        with_analysis(&code, |body, flow, ranges, curve| {
+    fn sets_and_pressure_match_the_dense_solver(code in random_code()) {
+        with_analysis(&code, |body, flow, liveness, curve| {
             let before = dense_live_before(body);
             let weight = |set: &BTreeSet<Reg>| set.iter().map(|&reg| body.registers[reg].ty.bits() / 32).sum::<u32>();
             for inst in body.insts().filter(|inst| flow.loops.is_reachable(flow.cfg.block_of(inst.id))) {
-                let live: BTreeSet<_> = body.registers.indices().filter(|&reg| ranges.is_live_before(inst.id, reg)).collect();
-                prop_assert_eq!(&live, &before[inst.id.index()]);
+                let (live, block) = (&before[inst.id.index()], flow.cfg.block_of(inst.id));
+                if flow.cfg.insts(block).next() == Some(inst.id) {
+                    prop_assert_eq!(&liveness.live_in(block, |_| true).collect::<BTreeSet<_>>(), live);
+                    prop_assert!(body.registers.indices().all(|reg| liveness.is_live_in(block, reg) == live.contains(&reg)));
+                }
                 let mut after = live_after(inst, &before);
                 after.extend(inst.defs());
-                prop_assert_eq!(curve.at[inst.id].machine_registers(), weight(&live).max(weight(&after)));
+                prop_assert_eq!(curve.at[inst.id], weight(live).max(weight(&after)));
             }
             Ok(())
         })?;

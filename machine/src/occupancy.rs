@@ -21,6 +21,12 @@ pub struct Resources {
     pub barriers: u32,
 }
 
+impl Resources {
+    pub fn warps(self) -> u32 {
+        self.threads.div_ceil(WARP_SIZE as u32).max(1)
+    }
+}
+
 /// A resource that an SM can run out of.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Limiter {
@@ -42,23 +48,32 @@ pub struct Occupancy {
 }
 
 impl Arch {
-    /// Assumes that a kernel with more than 48 KiB of shared memory has opted in to it.
-    pub fn occupancy(&self, needs: Resources) -> Occupancy {
-        let warps = needs.threads.div_ceil(WARP_SIZE as u32).max(1);
+    /// How many blocks each resource has room for. `None` is one that the kernel does not use.
+    fn limits(&self, needs: Resources) -> [(Limiter, Option<u32>); 5] {
+        let warps = needs.warps();
         let launchable = (1..=BlockShape::MAX_THREADS).contains(&needs.threads);
-        // `None` is a resource that the kernel does not use.
-        let limits = [
+        [
             (Limiter::Warps, Some(if launchable { self.warps_per_sm / warps } else { 0 })),
             (Limiter::Blocks, Some(self.blocks_per_sm)),
             (Limiter::Registers, self.warps_by_registers(needs.registers).map(|fit| fit / warps)),
             (Limiter::Shared, self.blocks_by_shared(needs.shared_bytes)),
             (Limiter::Barriers, self.barriers_per_sm.and_then(|n| n.checked_div(needs.barriers))),
-        ];
-        let blocks = limits.iter().filter_map(|&(_, limit)| limit).fold(u32::MAX, u32::min);
+        ]
+    }
+
+    /// Assumes that a kernel with more than 48 KiB of shared memory has opted in to it.
+    pub fn resident_blocks(&self, needs: Resources) -> u32 {
+        self.limits(needs).into_iter().filter_map(|(_, limit)| limit).fold(u32::MAX, u32::min)
+    }
+
+    /// [`resident_blocks`](Self::resident_blocks), with what sets it.
+    pub fn occupancy(&self, needs: Resources) -> Occupancy {
+        let blocks = self.resident_blocks(needs);
         Occupancy {
             blocks_per_sm: blocks,
-            warps_per_sm: blocks * warps,
-            limiters: limits
+            warps_per_sm: blocks * needs.warps(),
+            limiters: self
+                .limits(needs)
                 .into_iter()
                 .filter_map(|(limiter, limit)| (limit == Some(blocks)).then_some(limiter))
                 .collect(),
@@ -68,9 +83,12 @@ impl Arch {
     /// The most registers per thread with which `blocks` blocks of `threads` threads fit on an SM,
     /// or `None` if they never do.
     pub fn max_registers(&self, threads: u32, blocks: u32) -> Option<u32> {
-        (1..=MAX_REGISTERS).rev().find(|&registers| {
+        // A count that does not fill its last unit does no better than the one that does.
+        let step = (REGISTER_UNIT as usize) / WARP_SIZE;
+        let counts = (step as u32..MAX_REGISTERS).step_by(step).chain([MAX_REGISTERS]);
+        counts.rev().find(|&registers| {
             let needs = Resources { threads, registers, shared_bytes: 0, barriers: 0 };
-            self.occupancy(needs).blocks_per_sm >= blocks
+            self.resident_blocks(needs) >= blocks
         })
     }
 

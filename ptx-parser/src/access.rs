@@ -1,6 +1,6 @@
 //! The memory accesses whose bytes follow from one address per lane.
 
-use crate::{Inst, Op, Operand, Space, Spelling};
+use crate::{Inst, Op, Space, Spelling};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum AccessKind {
@@ -65,13 +65,15 @@ impl Inst<'_> {
     /// The first of [`accesses`](Self::accesses).
     #[inline]
     pub fn access(self) -> Option<Access> {
-        let access = self.spelling().access?;
-        match (access.kind, self.operand(2)) {
-            (AccessKind::CopyTo, Operand::Int(size @ (4 | 8 | 16))) => {
-                Some(Access { width_bytes: size as u32, ..access })
+        match self.op() {
+            Op::Ld | Op::Ldu | Op::St | Op::Atom | Op::Red | Op::Ldmatrix | Op::Stmatrix => {
+                self.spelling().access
             }
-            (AccessKind::CopyTo, _) => None,
-            _ => Some(access),
+            Op::CpAsync => {
+                let size = self.operand(2).as_int().filter(|size| matches!(size, 4 | 8 | 16))?;
+                Some(Access { width_bytes: size as u32, ..self.spelling().access? })
+            }
+            _ => None,
         }
     }
 }

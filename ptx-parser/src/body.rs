@@ -6,7 +6,7 @@ use std::ops::Range;
 use index_vec::IndexVec;
 
 use crate::{
-    Base, FuncId, InstId, LabelId, Loc, LocId, Op, Operand, OperandList, Reg, SourcePosition, Span,
+    FuncId, InstId, LabelId, Loc, LocId, Op, Operand, OperandList, Reg, SourcePosition, Span,
     Spelling, Type, VarId, Variable, parse,
 };
 
@@ -76,19 +76,28 @@ pub enum Parameter {
     Registers(Vec<Reg>),
 }
 
+/// What an instruction does. Every analysis goes over these, so they are kept small.
 #[derive(Clone, Debug)]
 pub(crate) struct InstData {
-    pub span: Span,
-    pub line: u32,
     pub op: Op,
     pub spelling: u32,
-    pub guard: Option<Guard>,
-    pub loc: Option<LocId>,
-    pub operands: OperandList,
+    /// Of the guard.
+    pub predicate: Option<Reg>,
+    pub is_negated: bool,
+    pub first_operand: u32,
+    pub operand_count: u16,
     /// Indexes `Body::mentions`: the definitions, then the uses.
     pub first_mention: u32,
     pub defs: u16,
     pub uses: u16,
+}
+
+/// Where an instruction stands.
+#[derive(Clone, Debug)]
+pub(crate) struct InstPlace {
+    pub span: Span,
+    pub line: u32,
+    pub loc: Option<LocId>,
 }
 
 /// One function's code.
@@ -111,7 +120,11 @@ pub struct Body<'a> {
     pub spellings: Vec<Spelling>,
     pub(crate) text: &'a [u8],
     pub(crate) insts: IndexVec<InstId, InstData>,
+    pub(crate) places: IndexVec<InstId, InstPlace>,
     pub(crate) operands: Vec<Operand>,
+    /// The operands inside lists.
+    pub(crate) elements: Vec<Operand>,
+    pub(crate) symbols: Vec<Operand>,
     pub(crate) mentions: Vec<Reg>,
 }
 
@@ -144,29 +157,17 @@ impl<'a> Body<'a> {
         self.spellings.iter().any(|spelling| wanted(spelling.op))
     }
 
-    /// Every operand of every instruction, the elements of lists included, in no useful order.
-    pub fn all_operands(&self) -> &[Operand] {
-        &self.operands
+    /// Every operand that names a variable, a function or a special register, in lists too.
+    pub fn symbol_operands(&self) -> &[Operand] {
+        &self.symbols
     }
 
     /// The variables that instructions name, each once, in order of declaration.
     pub fn named_variables(&self) -> Vec<VarId> {
-        let mut named: Vec<_> = self.operands.iter().filter_map(|o| o.variable()).collect();
+        let mut named: Vec<_> = self.symbols.iter().filter_map(|o| o.variable()).collect();
         named.sort_unstable();
         named.dedup();
         named
-    }
-}
-
-impl Operand {
-    /// The variable that this operand names directly.
-    pub fn variable(self) -> Option<VarId> {
-        match self {
-            Self::Variable(variable, _)
-            | Self::Address(Base::Variable(variable), _)
-            | Self::Element { array: variable, .. } => Some(variable),
-            _ => None,
-        }
     }
 }
 
@@ -206,22 +207,22 @@ impl<'b> Inst<'b> {
 
     #[inline]
     pub fn guard(self) -> Option<Guard> {
-        self.data.guard
+        self.data.predicate.map(|predicate| Guard { predicate, negated: self.data.is_negated })
     }
 
     /// From the guard to the semicolon.
     pub fn span(self) -> Span {
-        self.data.span
+        self.body.places[self.id].span
     }
 
     /// The 1-based line on which the instruction starts.
     pub fn line(self) -> u32 {
-        self.data.line
+        self.body.places[self.id].line
     }
 
     #[inline]
     pub fn operands(self) -> &'b [Operand] {
-        self.list(self.data.operands)
+        &self.body.operands[self.data.first_operand as usize..][..self.data.operand_count.into()]
     }
 
     /// [`Operand::Sink`] if there is no such operand.
@@ -232,7 +233,7 @@ impl<'b> Inst<'b> {
 
     #[inline]
     pub fn list(self, list: OperandList) -> &'b [Operand] {
-        &self.body.operands[list.start as usize..(list.start + list.len) as usize]
+        &self.body.elements[list.start as usize..(list.start + list.len) as usize]
     }
 
     /// The elements of operand `index` if it is a list or a pair, or else the operand alone.
@@ -314,7 +315,7 @@ impl<'b> Inst<'b> {
     /// The source position, then each call that it was inlined into, outermost last.
     pub fn source_positions(self) -> impl Iterator<Item = SourcePosition> + 'b {
         let locs = &self.body.locs;
-        std::iter::successors(self.data.loc, |&loc| locs[loc].inlined_at)
+        std::iter::successors(self.body.places[self.id].loc, |&loc| locs[loc].inlined_at)
             .map(|loc| locs[loc].position)
             .filter(|position| position.line != 0)
     }

@@ -8,6 +8,7 @@
 mod access;
 mod body;
 mod error;
+mod id;
 pub mod limits;
 mod module;
 mod opcode;
@@ -30,18 +31,6 @@ pub use special::{Axis, Special};
 pub use spelling::{Compare, Flag, Spelling};
 pub use types::{Space, Type};
 pub use variable::{Initializer, Linkage, Relocation, Run, Symbol, Variable};
-
-/// Defines a 32-bit id that indexes an `IndexVec`.
-#[macro_export]
-macro_rules! define_id {
-    ($($(#[$doc:meta])* $visibility:vis struct $name:ident;)+) => {
-        $(index_vec::define_index_type! {
-            $(#[$doc])* $visibility struct $name = u32;
-            // The input limits keep every count far below 2^32.
-            DISABLE_MAX_INDEX_CHECK = true;
-        })+
-    };
-}
 
 define_id! {
     /// A function of a module.

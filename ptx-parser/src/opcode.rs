@@ -38,6 +38,7 @@ impl Effects {
     /// Calls and unknown instructions.
     pub const ANYTHING: Self = Self(15);
 
+    #[inline]
     pub fn contains(self, other: Self) -> bool {
         self.0 & other.0 == other.0
     }
@@ -49,7 +50,6 @@ pub(crate) struct Row {
     pub name: &'static str,
     pub dest: Dest,
     pub min_operands: u8,
-    pub effects: Effects,
 }
 
 macro_rules! instructions {
@@ -63,8 +63,10 @@ macro_rules! instructions {
             name: $name,
             dest: Dest::$dest,
             min_operands: $min,
-            effects: Effects($(Effects::$effect.0)|+),
         },)+];
+
+        /// A column of the table by itself, since it is read for every instruction.
+        const EFFECTS: &[Effects] = &[$(Effects($(Effects::$effect.0)|+),)+];
     };
 }
 
@@ -272,6 +274,7 @@ instructions! {
 }
 
 impl Op {
+    #[inline]
     pub(crate) fn row(self) -> &'static Row {
         &TABLE[self as usize]
     }
@@ -280,8 +283,9 @@ impl Op {
         self.row().dest
     }
 
+    #[inline]
     pub fn effects(self) -> Effects {
-        self.row().effects
+        EFFECTS[self as usize]
     }
 
     /// Finds the operation that a spelling such as `ld.shared.f32` names.

@@ -67,6 +67,20 @@ pub enum Operand {
 }
 
 impl Operand {
+    /// The variable that this operand names directly.
+    pub fn variable(self) -> Option<VarId> {
+        match self {
+            Self::Variable(variable, _)
+            | Self::Address(Base::Variable(variable), _)
+            | Self::Element { array: variable, .. } => Some(variable),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn names_symbol(self) -> bool {
+        matches!(self, Self::Function(_) | Self::Special(_)) || self.variable().is_some()
+    }
+
     pub fn as_reg(self) -> Option<Reg> {
         if let Self::Reg(reg) = self { Some(reg) } else { None }
     }

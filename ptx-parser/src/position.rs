@@ -65,40 +65,18 @@ impl<'a> LineCounter<'a> {
         self.offset = offset as usize;
         self.line
     }
+
+    /// For a reader that has counted the lines up to `offset` itself.
+    pub fn skip_to(&mut self, offset: u32, line: u32) {
+        (self.offset, self.line) = (offset as usize, line);
+    }
 }
 
-/// Most stretches are one short line, for which setting up a vector search costs more than it saves.
 #[inline]
 fn newlines(text: &[u8]) -> u32 {
-    const LOW_BITS: u64 = u64::from_ne_bytes([0x7f; 8]);
-    if text.len() > 256 {
-        return memchr::memchr_iter(b'\n', text).count() as u32;
-    }
-    let (words, tail) = text.as_chunks::<8>();
-    // Each byte of the sum counts the words that have a newline there.
-    let counts = words.iter().fold(0, |counts, &word| {
-        let zero_at_newline = u64::from_ne_bytes(word) ^ u64::from_ne_bytes([b'\n'; 8]);
-        counts
-            + (!((zero_at_newline & LOW_BITS).wrapping_add(LOW_BITS) | zero_at_newline | LOW_BITS)
-                >> 7)
-    });
-    let in_words: u32 = counts.to_ne_bytes().iter().map(|&count| u32::from(count)).sum();
-    in_words + tail.iter().filter(|&&byte| byte == b'\n').count() as u32
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn newlines_are_counted_among_any_bytes() {
-        for length in 0..300 {
-            for other in [b'\n', 0x8a, 0x0b, 0, 0xff] {
-                let text: Vec<_> =
-                    (0..length).map(|at| if at % 3 == 0 { b'\n' } else { other }).collect();
-                assert_eq!(
-                    super::newlines(&text) as usize,
-                    text.iter().filter(|&&byte| byte == b'\n').count()
-                );
-            }
-        }
+    // Setting up a vector search costs more than it saves on a short line.
+    match text.len() {
+        ..=16 => text.iter().filter(|&&byte| byte == b'\n').count() as u32,
+        _ => memchr::memchr_iter(b'\n', text).count() as u32,
     }
 }

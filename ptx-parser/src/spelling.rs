@@ -1,5 +1,7 @@
 //! An opcode with its modifiers, decoded once for all the instructions that share it.
 
+use std::sync::Arc;
+
 use smallvec::SmallVec;
 
 use crate::{Access, Op, Space, Type};
@@ -75,7 +77,7 @@ impl Compare {
 #[derive(Clone, Debug)]
 pub struct Spelling {
     /// As written, without any space between the modifiers.
-    pub text: Box<str>,
+    pub text: Arc<str>,
     pub op: Op,
     /// In the order written: for `cvt`, destination then source.
     pub types: SmallVec<[Type; 4]>,
@@ -87,6 +89,7 @@ pub struct Spelling {
     pub compare: Option<Compare>,
     pub(crate) access: Option<Access>,
     flags: u16,
+    is_integer: bool,
 }
 
 impl Spelling {
@@ -100,6 +103,7 @@ impl Spelling {
             vector: 1,
             compare: None,
             access: None,
+            is_integer: false,
             flags: u16::from(text.starts_with("bar.")) << Flag::Aligned as u16,
         };
         for word in text.split('.').skip(1) {
@@ -115,6 +119,7 @@ impl Spelling {
                 spelling.flags |= 1 << flag as u16;
             }
         }
+        spelling.is_integer = spelling.types.iter().all(|ty| ty.is_integer());
         spelling.access = Access::of(&spelling);
         spelling
     }
@@ -131,6 +136,12 @@ impl Spelling {
 
     pub fn has_word(&self, word: &str) -> bool {
         self.words().any(|modifier| modifier == word)
+    }
+
+    /// Whether every type is an integer one.
+    #[inline]
+    pub fn is_integer(&self) -> bool {
+        self.is_integer
     }
 
     /// The first type.

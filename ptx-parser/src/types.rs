@@ -16,6 +16,7 @@ macro_rules! types {
                 match self { $(Self::$variant => $name,)+ }
             }
 
+            #[inline]
             pub fn bits(self) -> u32 {
                 match self { $(Self::$variant => $bits,)+ }
             }
@@ -49,6 +50,7 @@ impl Type {
     }
 
     /// One whole number or bit pattern of 8 to 64 bits; not packed.
+    #[inline]
     pub fn is_integer(self) -> bool {
         use Type::*;
         self.is_signed() || matches!(self, B8 | B16 | B32 | B64 | U8 | U16 | U32 | U64)

@@ -65,6 +65,12 @@ pub struct Run {
     pub bytes: Vec<u8>,
 }
 
+impl Run {
+    pub(crate) fn end(&self) -> u64 {
+        self.offset + self.bytes.len() as u64
+    }
+}
+
 /// An element that holds an address: `(symbol + addend) >> shift`, cut to the element's type.
 #[derive(Clone, Copy, Debug)]
 pub struct Relocation {

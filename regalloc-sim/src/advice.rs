@@ -26,7 +26,8 @@ impl<'a> Ladder<'a> {
     }
 
     pub fn at(&self, registers: u32) -> Step {
-        let warps = self.arch.occupancy(Resources { registers, ..self.needs }).warps_per_sm;
+        let warps =
+            self.needs.warps() * self.arch.resident_blocks(Resources { registers, ..self.needs });
         Step { registers, warps }
     }
 
@@ -51,9 +52,8 @@ impl<'a> Ladder<'a> {
 
     /// The most threads that a block can have and still launch; 0 if none can.
     pub fn largest_block(&self) -> u32 {
-        let launches = |&threads: &u32| {
-            self.arch.occupancy(Resources { threads, ..self.needs }).blocks_per_sm > 0
-        };
+        let launches =
+            |&threads: &u32| self.arch.resident_blocks(Resources { threads, ..self.needs }) > 0;
         let warp = WARP_SIZE as u32;
         (1..=BlockShape::MAX_THREADS / warp)
             .rev()

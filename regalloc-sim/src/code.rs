@@ -20,10 +20,6 @@ pub enum Kind {
     Predicate,
 }
 
-impl Kind {
-    pub const ALL: [Self; 4] = [Self::Varying, Self::Recomputable, Self::Uniform, Self::Predicate];
-}
-
 /// One machine register's worth of a PTX value.
 #[derive(Clone, Copy, Debug)]
 pub struct Word {

@@ -11,11 +11,11 @@ use ssa::Context;
 
 use crate::code::Code;
 use crate::live::Live;
-use crate::schedule::{Count, Region, Scheduler, UNROLLED_COPIES, is_unrolled, regions};
+use crate::schedule::{REGISTER, Region, Scheduler, UNROLLED_COPIES, is_unrolled, regions};
 
 /// Under the calling convention, what is live across a call sits above the registers that the
 /// callee may overwrite, less those that every kernel has anyway.
-const CALLER_SAVED: u32 = 12 * Count::REGISTER;
+const CALLER_SAVED: u32 = 12 * REGISTER;
 
 /// Live values in general registers, without the few registers that every kernel has.
 #[derive(Clone, Debug, Default)]
@@ -30,7 +30,7 @@ pub struct Demand {
     pub uses_convention: bool,
 }
 
-/// What a function asks for alone, as [`Count::weight`]s.
+/// What a function asks for alone, in thirds of a register.
 #[derive(Debug, Default)]
 struct Summary {
     frugal: u32,
@@ -52,21 +52,16 @@ impl Summary {
             let written = region.peak(0..region.nodes.len() as u32, |op, live| {
                 let op = code.ops[op];
                 match context.inst(op.inst).call().map(|call| call.target) {
-                    Some(Operand::Function(id)) => summary.calls.push((Some(id), live.weight())),
-                    Some(_) => summary.calls.push((None, live.weight())),
+                    Some(Operand::Function(id)) => summary.calls.push((Some(id), live)),
+                    Some(_) => summary.calls.push((None, live)),
                     None => {
-                        let weight = live.weight() + Count::REGISTER * u32::from(op.scratch);
+                        let weight = live + REGISTER * u32::from(op.scratch);
                         summary.at_subroutines = summary.at_subroutines.max(weight);
                     }
                 }
             });
             // Unrolling and inlining repeat regions, and a copy would set no record.
-            if !seen.insert((
-                region.nodes.len(),
-                region.reads.len(),
-                region.entry.weight(),
-                written,
-            )) {
+            if !seen.insert((region.nodes.len(), region.reads.len(), region.entry, written)) {
                 continue;
             }
             // Most regions cannot set a record in any order, and are not scheduled.
@@ -116,7 +111,7 @@ impl<'m> Demands<'m> {
         let own = self.summaries[context.id()].get_or_init(|| Some(Summary::new(context, self.sm)));
         let own = own.as_ref().expect("a function that has a context has a valid body");
         let (at_calls, uses_convention) = self.follow_calls(context, own);
-        let registers = |weight: u32| f64::from(weight) / f64::from(Count::REGISTER);
+        let registers = |weight: u32| f64::from(weight) / f64::from(REGISTER);
         Demand {
             frugal: registers(own.frugal),
             eager: registers(own.eager.max(own.frugal)),

@@ -15,7 +15,7 @@
 
 use std::collections::BTreeMap;
 
-use cfg::{Adjacency, BlockId, Flow, LoopId, LoopShape};
+use cfg::{BlockId, Flow, LoopId, LoopShape};
 use index_vec::{IndexVec, index_vec};
 use ssa::{Context, Phi, ValueId};
 
@@ -30,7 +30,6 @@ pub struct Control {
     /// Whether threads leave the loop together.
     leaving: IndexVec<LoopId, Uniformity>,
     out_of_step: IndexVec<LoopId, Uniformity>,
-    controlled: Adjacency<BlockId, BlockId>,
     /// Blocks whose phis must be evaluated again.
     pub stale_phis: Vec<BlockId>,
     /// Blocks whose loads, shuffles and calls must be evaluated again.
@@ -47,18 +46,12 @@ impl Control {
     /// `entry` says whether threads agree on calling the function.
     pub fn new(flow: &Flow, entry: Uniformity) -> Self {
         let (blocks, loops) = (flow.cfg.block_count(), flow.loops.iter().len());
-        let dependences = flow
-            .loops
-            .order()
-            .iter()
-            .flat_map(|&block| flow.controllers(block).iter().map(move |&by| (by, block)));
         Self {
             branch: index_vec![Uniformity::Block; blocks],
             reached: index_vec![entry; blocks],
             join: index_vec![Uniformity::Block; blocks],
             leaving: index_vec![Uniformity::Block; loops],
             out_of_step: index_vec![Uniformity::Block; loops],
-            controlled: Adjacency::new(blocks, &dependences.collect::<Vec<_>>()),
             stale_phis: Vec::new(),
             stale_effects: Vec::new(),
         }
@@ -116,7 +109,7 @@ impl Control {
         }
         let mut pending = vec![block];
         while let Some(by) = pending.pop() {
-            for &controlled in &self.controlled[by] {
+            for &controlled in flow.controlled(by) {
                 if raise(&mut self.reached[controlled], level) {
                     self.stale_effects.push(controlled);
                     pending.push(controlled);
@@ -194,13 +187,15 @@ impl Control {
                 None if labels.is_empty() && !inside(meeting) => {
                     arrivals.extend(split.scope.map(|id| (loops[id].header, label)))
                 }
-                None => arrivals.extend(
-                    flow.dominators
-                        .frontier(block)
-                        .iter()
-                        .filter(|&&to| to != block)
-                        .map(|&to| (to, label)),
-                ),
+                None => {
+                    // What lies outside the loop matters only while some threads wait inside it.
+                    let frontier = match inside(meeting) {
+                        true => flow.whole_frontier(block),
+                        false => flow.near_frontier(block).into(),
+                    };
+                    arrivals
+                        .extend(frontier.iter().filter(|&&to| to != block).map(|&to| (to, label)));
+                }
             }
         }
         if let Some(id) =

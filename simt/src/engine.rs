@@ -7,12 +7,14 @@ use ptx_parser::{FuncId, Inst, Operand};
 use rustc_hash::FxHashMap;
 use ssa::{Context, ValueId};
 
-use crate::eval::{Evaluator, Pieces, Values, register_bits};
+use crate::eval::{Evaluator, Pieces, register_bits};
 use crate::lanes::{Lanes, Mask, Tables};
 use crate::measure::Meter;
 use crate::merging::Merges;
 use crate::slice::Slice;
 use crate::summary::Summary;
+use crate::values::Values;
+use crate::workspace::Workspace;
 use crate::{Detail, Facts, Launch, Program, Uniformity, walk};
 
 /// Calls nested deeper than this are analysed without their arguments.
@@ -79,14 +81,15 @@ pub fn analyze(
     launch: &Launch,
     detail: Detail,
 ) -> BTreeMap<FuncId, Facts> {
+    let Workspace { tables, meter, judged } = program.workspaces.take(launch.shape);
     let mut engine = Engine {
         program,
         root,
         launch,
         detail,
-        tables: Tables::new(launch.shape),
-        meter: Meter::default(),
-        judged: FxHashMap::default(),
+        tables,
+        meter,
+        judged,
         facts: BTreeMap::new(),
         unfollowed: BTreeSet::from([root.id()]),
         steps_left: (BASE_STEPS + STEPS_PER_INSTRUCTION * root.body.len())
@@ -107,7 +110,9 @@ pub fn analyze(
         let summary = engine.summary(context, &invocation);
         walk::function(&mut engine, context, &invocation, &summary, Mask::ALL, 1.0);
     }
-    engine.facts
+    let Engine { tables, meter, judged, facts, .. } = engine;
+    program.workspaces.give_back(Workspace { tables, meter, judged });
+    facts
 }
 
 impl<'p> Engine<'p> {
@@ -130,11 +135,13 @@ impl<'p> Engine<'p> {
         self.prepared.entry(context.id()).or_insert_with(prepare).clone()
     }
 
+    #[inline]
     pub fn evaluator<'e>(
         &'e mut self,
         context: &'e Context<'e>,
         invocation: &'e Invocation,
         values: &'e Values,
+        refined: Option<&'e Values>,
         control: Uniformity,
     ) -> Evaluator<'e> {
         Evaluator {
@@ -143,6 +150,7 @@ impl<'p> Engine<'p> {
             launch: self.launch,
             arguments: &invocation.arguments,
             values,
+            refined,
             control,
         }
     }
@@ -170,6 +178,7 @@ impl<'p> Engine<'p> {
     }
 
     /// The value as seen by threads that computed it at different times.
+    #[inline]
     pub fn blur(
         &mut self,
         context: &Context<'_>,

@@ -1,13 +1,15 @@
 //! What the analyses found in one function, over all the executions that they followed.
 
-use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use cfg::LoopId;
 use index_vec::IndexVec;
 use machine::{Cost, WARP_SIZE};
 use ptx_parser::{Access, InstId, Space};
+use smallvec::SmallVec;
 use ssa::ValueId;
 
+use crate::sorted::{Absorb, SortedMap};
 use crate::{ArrayId, MergeGroup, Misalignment, Site, Uniformity};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,6 +31,35 @@ pub struct WarpAddresses {
     pub slack_bytes: Option<u64>,
     /// How many executions this stands for.
     pub weight: f64,
+}
+
+/// One execution of an access by all the warps of a block.
+#[derive(Clone, Debug)]
+pub struct Sample {
+    /// Each thread's offset is `start` plus its entry, which many samples share.
+    pub(crate) start: i64,
+    pub(crate) table: Arc<[i64]>,
+    /// For each warp.
+    pub(crate) active: SmallVec<[u32; 8]>,
+    pub(crate) slack_bytes: Option<u64>,
+    pub(crate) weight: f64,
+}
+
+impl Sample {
+    fn warps(&self) -> impl Iterator<Item = WarpAddresses> + '_ {
+        let warps = self.table.chunks(WARP_SIZE).zip(&self.active).zip(0..);
+        warps.filter(|&((_, &active), _)| active != 0).map(|((table, &active), warp)| {
+            let offset = |lane| table.get(lane).map_or(0, |&at| self.start.wrapping_add(at));
+            let (slack_bytes, weight) = (self.slack_bytes, self.weight);
+            WarpAddresses {
+                warp,
+                offsets: std::array::from_fn(offset),
+                active,
+                slack_bytes,
+                weight,
+            }
+        })
+    }
 }
 
 /// Costs summed over a block's warps, each weighted by how often it runs.
@@ -124,11 +155,15 @@ pub struct AccessFacts {
     pub merged: Option<Box<(MergeGroup, Costs)>>,
     /// The first access of the group that this belongs to.
     pub merged_into: Option<InstId>,
-    /// With [`Detail::samples`](crate::Detail::samples): executions whose lanes' distances are known.
-    pub samples: Vec<WarpAddresses>,
+    pub(crate) samples: Vec<Sample>,
 }
 
 impl AccessFacts {
+    /// With [`Detail::samples`](crate::Detail::samples): executions whose lanes' distances are known.
+    pub fn samples(&self) -> impl Iterator<Item = WarpAddresses> + '_ {
+        self.samples.iter().flat_map(Sample::warps)
+    }
+
     /// What the machine pays: a merged group is charged to its first access.
     pub fn effective(&self) -> Option<&Costs> {
         match (&self.merged, self.merged_into) {
@@ -137,10 +172,12 @@ impl AccessFacts {
             (None, None) => Some(&self.costs),
         }
     }
+}
 
-    pub(crate) fn absorb(&mut self, mut other: Self) {
+impl Absorb for AccessFacts {
+    fn absorb(&mut self, other: &mut Self) {
         if Costs::is_worse(other.costs.worst, self.costs.worst) {
-            self.example = other.example;
+            self.example = other.example.take();
         }
         if other.costs.unbounded && !self.costs.unbounded || self.blocked_by.is_none() {
             self.blocked_by = other.blocked_by;
@@ -152,7 +189,7 @@ impl AccessFacts {
         self.misalignment = self.misalignment.max(other.misalignment);
         self.from_parameter |= other.from_parameter;
         self.wrong_space = self.wrong_space.or(other.wrong_space);
-        if let (Some(own), Some(other)) = (&mut self.merged, other.merged) {
+        if let (Some(own), Some(other)) = (&mut self.merged, &other.merged) {
             own.1.absorb(&other.1);
         }
         self.samples.append(&mut other.samples);
@@ -178,8 +215,8 @@ pub struct BranchFacts {
     pub splitting_executions: f64,
 }
 
-impl BranchFacts {
-    pub(crate) fn absorb(&mut self, other: Self) {
+impl Absorb for BranchFacts {
+    fn absorb(&mut self, other: &mut Self) {
         self.uniformity = self.uniformity.max(other.uniformity);
         self.decided &= other.decided;
         self.split = self.split.or(other.split);
@@ -208,11 +245,29 @@ pub struct SyncFacts {
     pub unnamed: Option<MaskMismatch>,
 }
 
+impl Absorb for SyncFacts {
+    fn absorb(&mut self, other: &mut Self) {
+        self.guard = self.guard.max(other.guard);
+        self.guard_decided &= other.guard_decided;
+        self.absent = self.absent.or(other.absent);
+        self.unnamed = self.unnamed.or(other.unnamed);
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Trips {
     /// The header runs this often for the thread that stays longest.
     Known(u64),
     Unknown,
+}
+
+impl Absorb for Trips {
+    fn absorb(&mut self, other: &mut Self) {
+        *self = match (*self, *other) {
+            (Self::Known(a), Self::Known(b)) => Self::Known(a.max(b)),
+            _ => Self::Unknown,
+        };
+    }
 }
 
 impl Trips {
@@ -230,10 +285,10 @@ impl Trips {
 #[derive(Clone, Debug, Default)]
 pub struct Facts {
     /// Only the accesses that some lane can reach.
-    pub accesses: BTreeMap<AccessKey, AccessFacts>,
-    pub branches: BTreeMap<InstId, BranchFacts>,
-    pub syncs: BTreeMap<InstId, SyncFacts>,
-    pub trips: BTreeMap<LoopId, Trips>,
+    pub accesses: SortedMap<AccessKey, AccessFacts>,
+    pub branches: SortedMap<InstId, BranchFacts>,
+    pub syncs: SortedMap<InstId, SyncFacts>,
+    pub trips: SortedMap<LoopId, Trips>,
     /// `None` for values that were not evaluated.
     pub uniformity: IndexVec<ValueId, Option<Uniformity>>,
     /// Executions of each block by a warp, for one block of threads, if no run-time guard stops any.
@@ -243,39 +298,12 @@ pub struct Facts {
 }
 
 impl Facts {
-    pub(crate) fn record_access(&mut self, key: AccessKey, facts: AccessFacts) {
-        match self.accesses.get_mut(&key) {
-            Some(earlier) => earlier.absorb(facts),
-            None => _ = self.accesses.insert(key, facts),
-        }
-    }
-
-    pub(crate) fn record_branch(&mut self, inst: InstId, facts: BranchFacts) {
-        self.branches.entry(inst).and_modify(|earlier| earlier.absorb(facts)).or_insert(facts);
-    }
-
-    pub(crate) fn record_sync(&mut self, inst: InstId, facts: SyncFacts) {
-        let earlier = self.syncs.entry(inst).or_insert(facts);
-        earlier.guard = earlier.guard.max(facts.guard);
-        earlier.guard_decided &= facts.guard_decided;
-        earlier.absent = earlier.absent.or(facts.absent);
-        earlier.unnamed = earlier.unnamed.or(facts.unnamed);
-    }
-
-    pub(crate) fn record_trips(&mut self, id: LoopId, trips: Trips) {
-        let earlier = self.trips.entry(id).or_insert(trips);
-        *earlier = match (*earlier, trips) {
-            (Trips::Known(a), Trips::Known(b)) => Trips::Known(a.max(b)),
-            _ => Trips::Unknown,
-        };
-    }
-
     /// Adds what was found in other executions of the same function.
     pub fn absorb(&mut self, other: Self) {
-        other.accesses.into_iter().for_each(|(key, facts)| self.record_access(key, facts));
-        other.branches.into_iter().for_each(|(inst, facts)| self.record_branch(inst, facts));
-        other.syncs.into_iter().for_each(|(inst, facts)| self.record_sync(inst, facts));
-        other.trips.into_iter().for_each(|(id, trips)| self.record_trips(id, trips));
+        self.accesses.extend(other.accesses);
+        self.branches.extend(other.branches);
+        self.syncs.extend(other.syncs);
+        self.trips.extend(other.trips);
         self.uniformity.resize(self.uniformity.len().max(other.uniformity.len()), None);
         self.uniformity
             .iter_mut()

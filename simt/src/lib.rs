@@ -15,8 +15,11 @@ mod merging;
 mod program;
 mod shape;
 mod slice;
+mod sorted;
 mod summary;
+mod values;
 mod walk;
+mod workspace;
 
 use std::collections::BTreeMap;
 
@@ -32,6 +35,7 @@ pub use program::{Program, shared_variables};
 use ptx_parser::{FuncId, InstId, VarId};
 pub use shape::{ShapeOrigin, block_shape};
 pub use slice::{has_thread_count, is_block_barrier, member_mask};
+pub use sorted::SortedMap;
 pub use walk::shared_op;
 
 /// How far threads that execute an instruction together are sure to agree.

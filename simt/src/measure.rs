@@ -72,6 +72,10 @@ pub struct Meter {
 const FAR_BYTES: i64 = 1 << 24;
 
 impl Meter {
+    pub fn bytes(&self) -> usize {
+        self.measured.len() * size_of::<(Case, Measurement)>()
+    }
+
     pub fn measure(
         &mut self,
         tables: &Tables,
@@ -126,8 +130,8 @@ impl Request {
     fn range(self, addresses: &[i64; WARP_SIZE], zeros: u32, active: u32) -> (Cost, Cost) {
         let first = addresses[active.trailing_zeros() as usize];
         let shifts = (0..self.period_bytes()).step_by(1 << zeros).map(i64::from);
-        let aligned =
-            shifts.filter(|shift| first.wrapping_add(*shift) % i64::from(self.width_bytes) == 0);
+        let aligned = shifts
+            .filter(|shift| first.wrapping_add(*shift) & i64::from(self.width_bytes - 1) == 0);
         let costs =
             aligned.map(|shift| self.cost(addresses, shift, active)).map(|cost| (cost, cost));
         let extremes = costs.reduce(|(low, high), (cost, _)| {
@@ -222,6 +226,9 @@ impl Case {
 
     fn misalignment(self, addresses: &[i64; WARP_SIZE], groups: &[u32]) -> Misalignment {
         let width = i64::from(self.request.width_bytes);
+        if addresses.iter().fold(0, |ones, at| ones | at) & (width - 1) == 0 {
+            return Misalignment::NoneSeen;
+        }
         let remainders = |group: u32| {
             (0..WARP_SIZE)
                 .filter(move |lane| group >> lane & 1 != 0)

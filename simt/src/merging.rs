@@ -7,10 +7,10 @@
 
 use index_vec::{IndexVec, index_vec};
 use machine::BlockShape;
-use ptx_parser::{AccessKind, Effects, Flag, Inst, InstId, Op, Space, VarId};
+use ptx_parser::{AccessKind, Base, Effects, Flag, Inst, InstId, Op, Operand, Space, VarId};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use ssa::{Atom, Bits, Context, KnownBits, LinearForms, Term, ValueId};
+use ssa::{Atom, Bits, Context, KnownBits, Linear, LinearForms, Term, ValueId};
 
 /// Accesses that run as one.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -29,9 +29,12 @@ pub struct Merges {
 }
 
 /// What accesses must have in common to merge.
-#[derive(PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Key {
-    terms: SmallVec<[Term; 4]>,
+    /// Numbers the distinct sums of terms.
+    sum: u32,
+    /// The term that is an array's address.
+    variable: Option<Term>,
     /// Which aligned 16 bytes from the terms' sum, or which 8 if that is all the alignment.
     line: i32,
     guard: Option<(ValueId, bool)>,
@@ -44,6 +47,30 @@ struct Candidate {
     offset: u32,
     width_bytes: u32,
 }
+
+/// Finds the line of each access.
+struct Lines<'c> {
+    context: &'c Context<'c>,
+    bits: &'c KnownBits,
+    forms: LinearForms<'c>,
+    addresses: &'c FxHashMap<VarId, Bits>,
+    sums: FxHashMap<SmallVec<[Term; 4]>, u32>,
+    /// Most accesses share their base with many others.
+    bases: FxHashMap<ValueId, Start>,
+}
+
+/// What the base of an address says of it.
+#[derive(Clone, Copy)]
+struct Start {
+    key: Key,
+    line_bytes: i32,
+    /// From the start of line zero.
+    offset: i32,
+}
+
+/// Open lines that may be compared with a clashing access, for each instruction of a function.
+/// Beyond that, any such access is taken to alias them all.
+const COMPARISONS_PER_INSTRUCTION: usize = 256;
 
 impl Merges {
     pub fn new(context: &Context<'_>) -> Self {
@@ -70,7 +97,10 @@ impl Merges {
             [BlockShape::MAX_THREADS; 3],
             &address_of,
         );
-        let mut forms = LinearForms::new(context, &bits);
+        let (forms, sums, bases) =
+            (LinearForms::new(context, &bits), FxHashMap::default(), FxHashMap::default());
+        let mut lines = Lines { context, bits: &bits, forms, addresses: &addresses, sums, bases };
+        let mut comparisons_left = COMPARISONS_PER_INSTRUCTION * context.body.len();
         let mut merges =
             Self { groups: Vec::new(), group_of: index_vec![None; context.body.len()] };
         // Loads, then stores.
@@ -82,25 +112,25 @@ impl Merges {
                     matches!(access.space, None | Some(Space::Shared | Space::SharedCluster))
                 });
                 let effects = inst.op().effects();
-                let found = candidate(context, inst, &bits, &mut forms, &address_of);
-                let variable = |key: &Key| {
-                    key.terms.iter().find(|term| matches!(term.atom, Atom::Variable(_))).copied()
-                };
+                let found = lines.candidate(inst);
                 for (is_store, open) in [false, true].into_iter().zip(&mut open) {
                     let clashes =
                         effects.contains(if is_store { Effects::READS } else { Effects::WRITES });
                     if !open.is_empty()
                         && (effects.contains(Effects::ORDERS) || clashes && in_shared)
                     {
-                        let may_alias = |key: &Key| match &found {
-                            Some((own, _)) if own.terms == key.terms => own.line == key.line,
+                        comparisons_left = comparisons_left.saturating_sub(open.len());
+                        let may_alias = |key: &Key| match found.filter(|_| comparisons_left > 0) {
+                            Some((own, _)) if own.sum == key.sum => own.line == key.line,
                             Some((own, _)) => {
-                                variable(own).zip(variable(key)).is_none_or(|(a, b)| a == b)
+                                own.variable.zip(key.variable).is_none_or(|(a, b)| a == b)
                             }
                             None => true,
                         };
                         open.extract_if(|key, _| may_alias(key))
                             .for_each(|(_, line)| merges.close(&line, is_store));
+                        // A search goes through all the room that the map ever needed.
+                        open.shrink_to(2 * open.len() + 16);
                     }
                 }
                 if let Some((key, candidate)) = found {
@@ -108,7 +138,8 @@ impl Merges {
                 }
             }
             for (is_store, open) in [false, true].into_iter().zip(&mut open) {
-                std::mem::take(open).into_values().for_each(|line| merges.close(&line, is_store));
+                open.drain().for_each(|(_, line)| merges.close(&line, is_store));
+                open.shrink_to(16);
             }
         }
         merges
@@ -116,6 +147,9 @@ impl Merges {
 
     /// Merges what it can of the accesses to one line.
     fn close(&mut self, line: &[Candidate], is_store: bool) {
+        if line.len() < 2 {
+            return;
+        }
         for (start, width_bytes) in [(0, 16), (0, 8), (8, 8)] {
             let inside = |c: &&Candidate| {
                 (start..start + width_bytes).contains(&c.offset)
@@ -146,45 +180,55 @@ impl Merges {
     }
 }
 
-fn candidate(
-    context: &Context<'_>,
-    inst: Inst<'_>,
-    bits: &KnownBits,
-    forms: &mut LinearForms<'_>,
-    address_of: &dyn Fn(VarId) -> Bits,
-) -> Option<(Key, Candidate)> {
-    let access = inst
-        .access()
-        .filter(|access| matches!(access.kind, AccessKind::Load | AccessKind::Store))?;
-    let is_plain = !inst.spelling().has(Flag::Volatile) && !inst.spelling().has(Flag::Ordered);
-    if access.space != Some(Space::Shared)
-        || !is_plain
-        || access.width_bytes < 4
-        || access.width_bytes > 16
-    {
-        return None;
+impl Lines<'_> {
+    fn candidate(&mut self, inst: Inst<'_>) -> Option<(Key, Candidate)> {
+        let access = inst.access().filter(|access| {
+            matches!(access.kind, AccessKind::Load | AccessKind::Store)
+                && access.space == Some(Space::Shared)
+                && (4..=16).contains(&access.width_bytes)
+        })?;
+        if inst.spelling().has(Flag::Volatile) || inst.spelling().has(Flag::Ordered) {
+            return None;
+        }
+        let (ssa, width_bytes) = (self.context.ssa(), access.width_bytes);
+        let (base, displacement) = match inst.operand(access.operand) {
+            Operand::Address(Base::Reg(reg), bytes) => (Some(ssa.read(inst, reg)), bytes as i32),
+            _ => (None, 0),
+        };
+        let Start { key, line_bytes, offset } = match base.and_then(|base| self.bases.get(&base)) {
+            Some(&start) => start,
+            None => {
+                let mut form = self.forms.of_operand(inst, access.operand)?;
+                form.constant = form.constant.wrapping_sub(displacement);
+                let start = self.start(form);
+                self.bases.extend(base.map(|base| (base, start)));
+                start
+            }
+        };
+        let at = offset.wrapping_add(displacement);
+        let guard = ssa.guard(inst).zip(inst.guard().map(|guard| guard.negated));
+        let candidate =
+            Candidate { inst: inst.id, offset: (at & (line_bytes - 1)) as u32, width_bytes };
+        Some((Key { line: at >> line_bytes.ilog2(), guard, ..key }, candidate))
     }
-    let form = forms.of_operand(inst, access.operand)?;
-    let of_term = |term: &Term| {
-        Bits::constant(term.factor as u32).times(match term.atom {
-            Atom::Value(value) => bits.of(value),
-            Atom::Special(special) => bits.of_special(special),
-            Atom::Variable(id) => address_of(id),
-        })
-    };
-    let base = form.terms.iter().map(of_term).fold(Bits::constant(0), Bits::plus);
-    let line_bytes = 1i32 << base.known.min(4);
-    let at = form.constant.wrapping_add(base.residue as i32 & (line_bytes - 1));
-    let guard = context.ssa().guard(inst).zip(inst.guard().map(|guard| guard.negated));
-    let key = Key { terms: form.terms, line: at.div_euclid(line_bytes), guard };
-    Some((
-        key,
-        Candidate {
-            inst: inst.id,
-            offset: at.rem_euclid(line_bytes) as u32,
-            width_bytes: access.width_bytes,
-        },
-    ))
+
+    fn start(&mut self, form: Linear) -> Start {
+        let of_term = |term: &Term| {
+            Bits::constant(term.factor as u32).times(match term.atom {
+                Atom::Value(value) => self.bits.of(value),
+                Atom::Special(special) => self.bits.of_special(special),
+                Atom::Variable(id) => self.addresses.get(&id).copied().unwrap_or(Bits::ANY),
+            })
+        };
+        let base = form.terms.iter().map(of_term).fold(Bits::constant(0), Bits::plus);
+        let line_bytes = 1i32 << base.known.min(4);
+        let offset = form.constant.wrapping_add(base.residue as i32 & (line_bytes - 1));
+        let variable =
+            form.terms.iter().find(|term| matches!(term.atom, Atom::Variable(_))).copied();
+        let next = self.sums.len() as u32;
+        let sum = *self.sums.entry(form.terms).or_insert(next);
+        Start { key: Key { sum, variable, line: 0, guard: None }, line_bytes, offset }
+    }
 }
 
 /// What ptxas knows of each shared variable's address. It lays them out itself, so it knows more

@@ -8,6 +8,7 @@ use index_vec::IndexVec;
 use ptx_parser::{FuncId, FunctionKind, Module, ParseError, Space, VarId, Variable};
 use ssa::Context;
 
+use crate::workspace::Workspaces;
 use crate::{ArrayId, has_thread_count, is_block_barrier};
 
 /// Keeps the device functions. Kernels are far larger and call but are not called, so whoever
@@ -18,6 +19,7 @@ pub struct Program<'m> {
     pub calls: CallGraph,
     device_functions: IndexVec<FuncId, Option<Context<'m>>>,
     waiting: OnceLock<BTreeSet<FuncId>>,
+    pub(crate) workspaces: Workspaces,
 }
 
 impl<'m> Program<'m> {
@@ -33,7 +35,13 @@ impl<'m> Program<'m> {
             context.as_ref().map(|context| Calls::new(&context.body)).unwrap_or_default()
         });
         let calls = CallGraph::new(module, &calls.collect());
-        Ok(Self { module, calls, device_functions, waiting: OnceLock::new() })
+        Ok(Self {
+            module,
+            calls,
+            device_functions,
+            waiting: OnceLock::new(),
+            workspaces: Workspaces::default(),
+        })
     }
 
     /// `None` for a kernel, and for a function without a body.

@@ -43,7 +43,7 @@ pub fn block_shape<'m>(program: &Program<'m>, root: &Context<'m>) -> (BlockShape
     let functions = program.under(root);
     let reads = |axis| {
         functions.iter().any(|context| {
-            context.body.all_operands().contains(&Operand::Special(Special::Tid(axis)))
+            context.body.symbol_operands().contains(&Operand::Special(Special::Tid(axis)))
         })
     };
     let used = AXES.map(reads);

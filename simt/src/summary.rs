@@ -5,19 +5,17 @@
 //! [`Control`], which says which phis it spoils. Blocks are revisited earliest first, and only
 //! their stale instructions are evaluated again.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
-
-use cfg::BlockId;
+use cfg::{BlockId, Worklist};
 use index_vec::{IndexVec, index_vec};
 use ptx_parser::{Effects, Inst, InstId, Op, Parameter};
 use ssa::{Context, ParamFlow, Phi, Piece, User, ValueId};
 
 use crate::control::Control;
 use crate::engine::{Engine, Invocation};
-use crate::eval::{Evaluator, Pieces, Values, register_bits};
+use crate::eval::{Evaluator, Pieces, register_bits};
 use crate::lanes::{Lanes, Spread};
 use crate::slice::Slice;
+use crate::values::Values;
 use crate::{Site, Uniformity};
 
 pub struct Summary {
@@ -34,8 +32,8 @@ struct Solver<'s, 'p> {
     values: Values,
     control: Control,
     stale: IndexVec<InstId, bool>,
-    queued: IndexVec<BlockId, bool>,
-    queue: BinaryHeap<Reverse<usize>>,
+    /// By position in the block order.
+    queue: Worklist,
 }
 
 impl Summary {
@@ -51,14 +49,14 @@ impl Summary {
             context,
             slice,
             invocation,
-            values: index_vec![None; context.ssa().value_count()],
+            values: Values::new(context.ssa().value_count(), slice.needed_count),
             control: Control::new(flow, invocation.control),
             stale: index_vec![true; context.body.len()],
-            queued: index_vec![true; flow.cfg.block_count()],
-            queue: (0..flow.loops.order().len()).map(Reverse).collect(),
+            queue: Worklist::new(flow.loops.order().len()),
         };
+        (0..flow.loops.order().len()).for_each(|position| solver.queue.insert(position));
         solver.bind_register_parameters();
-        while let Some(Reverse(position)) = solver.queue.pop() {
+        while let Some(position) = solver.queue.pop_first() {
             solver.visit(flow.loops.order()[position]);
         }
         let returned = solver.returned();
@@ -72,6 +70,7 @@ impl<'p> Solver<'_, 'p> {
             self.context,
             self.invocation,
             &self.values,
+            None,
             self.control.reached(block),
         )
     }
@@ -87,33 +86,34 @@ impl<'p> Solver<'_, 'p> {
                 .find(|(piece, _)| *piece == Piece::register(index));
             for (&reg, &entry) in registers.iter().zip(&mut entries) {
                 let any = self.engine.tables.spread_of(Uniformity::Divergent, None);
-                self.values[entry] = Some(match given {
+                let value = match given {
                     _ if register_bits(self.context, reg) == 1 => Lanes::undecided(any),
                     Some(&(_, value)) if registers.len() == 1 => value,
                     _ => Lanes::opaque(any),
-                });
+                };
+                self.values.set(entry, Some(&value));
             }
         }
     }
 
     fn enqueue(&mut self, block: BlockId) {
-        if !std::mem::replace(&mut self.queued[block], true) {
-            self.queue.extend(self.context.flow().loops.position(block).map(Reverse));
+        if let Some(position) = self.context.flow().loops.position(block) {
+            self.queue.insert(position);
         }
     }
 
     fn visit(&mut self, block: BlockId) {
         let (context, slice) = (self.context, self.slice);
         let (flow, ssa) = (context.flow(), context.ssa());
-        self.queued[block] = false;
         for phi in ssa.phis(block).filter(|phi| slice.needed[phi.value]) {
             let merged = self.merge(block, phi);
-            self.set(block, phi.value, merged);
+            self.set(block, phi.value, merged.as_ref());
         }
         for inst in slice.steps[block].iter().map(|&id| context.inst(id)) {
             let is_needed = || ssa.defs(inst).iter().any(|&value| slice.needed[value]);
             // A result's load does not use the arguments, so it is never told that they changed.
-            let call = context.param_flow().result_load(inst.id);
+            let call =
+                (inst.op() == Op::Ld).then(|| context.param_flow().result_load(inst.id)).flatten();
             if (std::mem::take(&mut self.stale[inst.id]) || call.is_some()) && is_needed() {
                 self.evaluate(block, inst, call.map(|(call, _)| context.inst(call)));
             }
@@ -155,10 +155,14 @@ impl<'p> Solver<'_, 'p> {
             self.control.in_step(self.context.flow(), block)
         };
         // What an unneeded result keeps under a guard was not evaluated.
-        let defs = self.context.ssa().defs(inst).iter().zip(results);
+        let defs = self.context.ssa().defs(inst).iter().zip(&results);
         for (&value, result) in defs.filter(|&(&value, _)| self.slice.needed[value]) {
-            let result = self.engine.blur(self.context, value, result, in_step);
-            self.set(block, value, Some(result));
+            if in_step == Uniformity::Block {
+                self.set(block, value, Some(result));
+            } else {
+                let blurred = self.engine.blur(self.context, value, *result, in_step);
+                self.set(block, value, Some(&blurred));
+            }
         }
     }
 
@@ -168,7 +172,7 @@ impl<'p> Solver<'_, 'p> {
         let choice = self.engine.tables.spread_of(self.control.choice(flow, block, phi), None);
         let mut merged: Option<Lanes> = None;
         for &(_, input) in &phi.inputs {
-            let Some(value) = self.values[input] else { continue };
+            let Some(&value) = self.values.get(input) else { continue };
             let value =
                 self.engine.blur(context, input, value, self.control.timing(context, block, input));
             merged =
@@ -177,7 +181,7 @@ impl<'p> Solver<'_, 'p> {
                 }));
         }
         // Every cycle passes through a header, so never going back there is enough to end.
-        match (self.values[phi.value], merged) {
+        match (self.values.get(phi.value).copied(), merged) {
             (Some(old), Some(new)) if old != new && flow.loops.headed_by(block).is_some() => {
                 let mut widened = self.engine.tables.either(bits, old, new, Spread::NONE);
                 if !old.unknown.is_none() {
@@ -195,12 +199,12 @@ impl<'p> Solver<'_, 'p> {
         }
     }
 
-    fn set(&mut self, current: BlockId, value: ValueId, new: Option<Lanes>) {
-        if std::mem::replace(&mut self.values[value], new) == new {
+    fn set(&mut self, current: BlockId, value: ValueId, new: Option<&Lanes>) {
+        if !self.values.set(value, new) {
             return;
         }
         let (ssa, cfg) = (self.context.ssa(), &self.context.flow().cfg);
-        for &user in ssa.users(value) {
+        for &user in &self.slice.users[value] {
             match user {
                 User::Inst(id) => {
                     self.stale[id] = true;

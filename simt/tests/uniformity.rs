@@ -26,7 +26,7 @@ fn level(block: [u32; 3], body: &str) -> Uniformity {
     let shape = BlockShape::new(block).unwrap();
     let launch = Launch { shape, dynamic_shared_bytes: None, parameters: BTreeMap::new() };
     let facts = analyze(&Program::new(&module).unwrap(), &kernel, &launch, Detail::default());
-    facts[&kernel.id()].branches.last_key_value().unwrap().1.uniformity
+    facts[&kernel.id()].branches.iter().last().unwrap().1.uniformity
 }
 
 #[track_caller]

@@ -4,7 +4,7 @@
 use index_vec::{IndexVec, index_vec};
 use ptx_parser::{Access, Effects, Flag, Inst, Op, Operand, Space, Special, Type, VarId};
 
-use crate::{Context, Def, Ssa, User, ValueId};
+use crate::{Context, Def, Ssa, ValueId};
 
 /// The value is `residue` modulo `2^known`, and at most `max` when read as unsigned.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -101,13 +101,8 @@ impl KnownBits {
         address_of: &dyn Fn(VarId) -> Bits,
         loaded: &dyn Fn(Inst<'_>) -> Option<Bits>,
     ) -> Self {
-        Self::solve(
-            context,
-            max_extents,
-            address_of,
-            loaded,
-            vec![true; context.ssa().value_count()],
-        )
+        let all = (0..context.ssa().value_count()).map(ValueId::new).collect();
+        Self::solve(context, max_extents, address_of, loaded, all)
     }
 
     /// As [`new`](Self::new), but only for what the addresses of accesses to `spaces` are computed
@@ -120,20 +115,18 @@ impl KnownBits {
     ) -> Self {
         let ssa = context.ssa();
         let mut pending = Vec::new();
-        for inst in context.body.insts() {
-            let in_spaces =
-                |access: &Access| access.space.is_some_and(|space| spaces.contains(&space));
-            pending.extend(
-                inst.accesses()
-                    .filter(in_spaces)
-                    .filter_map(|access| ssa.address(inst, access.operand)),
-            );
+        let in_spaces = |access: &Access| access.space.is_some_and(|space| spaces.contains(&space));
+        for inst in context.body.insts().filter(|inst| inst.access().is_some()) {
+            let accesses = inst.accesses().filter(in_spaces);
+            accesses.for_each(|access| pending.extend(ssa.address(inst, access.operand)));
         }
+        let mut needed = Vec::new();
         let mut is_needed = vec![false; ssa.value_count()];
         while let Some(value) = pending.pop() {
             if std::mem::replace(&mut is_needed[value.index()], true) {
                 continue;
             }
+            needed.push(value);
             pending.extend(ssa[value].kept);
             match ssa[value].def {
                 Def::Inst(id) if is_arithmetic(context.inst(id)) => {
@@ -143,7 +136,7 @@ impl KnownBits {
                 _ => {}
             }
         }
-        Self::solve(context, max_extents, address_of, &|_| None, is_needed)
+        Self::solve(context, max_extents, address_of, &|_| None, needed)
     }
 
     fn solve(
@@ -151,46 +144,40 @@ impl KnownBits {
         max_extents: [u32; 3],
         address_of: &dyn Fn(VarId) -> Bits,
         loaded: &dyn Fn(Inst<'_>) -> Option<Bits>,
-        is_needed: Vec<bool>,
+        needed: Vec<ValueId>,
     ) -> Self {
         let (ssa, loops) = (context.ssa(), &context.flow().loops);
-        let mut order = Vec::new();
-        for &block in loops.order() {
-            let written = context.insts(block).flat_map(|inst| ssa.defs(inst)).copied();
-            order.extend(
-                ssa.phis(block)
-                    .map(|phi| phi.value)
-                    .chain(written)
-                    .filter(|value| is_needed[value.index()]),
-            );
-        }
+        // Within a block, values are numbered in order.
+        let placed = |value: ValueId| {
+            let position =
+                loops.position(ssa[value].block).filter(|_| ssa[value].def != Def::Entry)?;
+            Some((position as u64) << 32 | u64::from(value.raw()))
+        };
+        let mut order: Vec<_> = needed.into_iter().filter_map(placed).collect();
+        order.sort_unstable();
         let mut bits = Self { values: index_vec![None; ssa.value_count()], max_extents };
         ssa.parameters().iter().for_each(|&value| bits.values[value] = Some(Bits::ANY));
-        // After the first round, only the users of what changed are worked out again.
-        let mut is_stale = is_needed;
+        // What an instruction reads comes before it, so it has changed in this round or not at all.
+        let mut has_changed: IndexVec<ValueId, bool> = index_vec![false; ssa.value_count()];
         let mut is_first_round = true;
         loop {
-            let mut changed = false;
-            for &value in &order {
-                let is_phi = matches!(ssa[value].def, Def::Phi(_));
-                if !std::mem::take(&mut is_stale[value.index()]) && !is_phi {
-                    continue;
-                }
-                let new = bits.evaluate(context, value, address_of, loaded);
-                if std::mem::replace(&mut bits.values[value], new) == new {
-                    continue;
-                }
-                changed = true;
-                for &user in ssa.users(value).iter().filter(|_| !is_first_round) {
-                    if let User::Inst(id) = user {
-                        ssa.defs(context.inst(id))
-                            .iter()
-                            .for_each(|made| is_stale[made.index()] = true);
+            let mut any_changed = false;
+            for value in order.iter().map(|&key| ValueId::from_raw(key as u32)) {
+                let is_stale = match ssa[value].def {
+                    Def::Inst(id) if !is_first_round => {
+                        let mut inputs = ssa.uses(context.inst(id)).iter().chain(&ssa[value].kept);
+                        inputs.any(|&input| has_changed[input])
                     }
-                }
+                    _ => true,
+                };
+                has_changed[value] = is_stale && {
+                    let new = bits.evaluate(context, value, address_of, loaded);
+                    std::mem::replace(&mut bits.values[value], new) != new
+                };
+                any_changed |= has_changed[value];
             }
             is_first_round = false;
-            if !changed || loops.iter().len() == 0 {
+            if !any_changed || loops.iter().len() == 0 {
                 return bits;
             }
         }

@@ -6,20 +6,22 @@ use index_vec::{IndexVec, index_vec};
 use liveness::Liveness;
 use ptx_parser::{Body, Parameter, Reg};
 
-use crate::{Def, Phi, PhiId, Ssa, User, Value, ValueId};
+use crate::{Def, Phi, PhiId, Ssa, Value, ValueId};
 
 impl Ssa {
     pub fn new(body: &Body<'_>, flow: &Flow, liveness: &Liveness) -> Self {
-        // The positions in the block order at which each register is written.
-        let mut writes = Vec::with_capacity(body.len());
+        // The positions in the block order at which each register that may need a phi is written.
+        let mut writes = Vec::new();
+        let mut write_counts: IndexVec<Reg, u32> = index_vec![0; body.registers.len()];
         for (position, &block) in flow.loops.order().iter().enumerate() {
-            for id in flow.cfg.insts(block) {
-                writes.extend(body.inst(id).defs().iter().map(|&reg| (reg, position as u32)));
+            for &reg in flow.cfg.insts(block).flat_map(|id| body.inst(id).defs()) {
+                write_counts[reg] += 1;
+                if liveness.group_of(reg).is_some() {
+                    writes.push((reg, position as u32));
+                }
             }
         }
-        let write_count = writes.len();
-        let writes = Adjacency::new(body.registers.len(), &writes);
-
+        let write_count = write_counts.iter().sum::<u32>() as usize;
         let undefined = Value { reg: Reg::new(0), def: Def::Entry, block: Cfg::ENTRY, kept: None };
         let mut values = IndexVec::with_capacity(write_count + write_count / 4 + 1);
         values.push(undefined);
@@ -35,9 +37,8 @@ impl Ssa {
             phis,
             block_phis: Adjacency::new(flow.cfg.block_count(), &block_phis),
             slots: vec![Self::UNDEFINED; body.slot_count()],
-            users: Adjacency::new(0, &[]),
             parameters: Vec::new(),
-            write_counts: body.registers.indices().map(|reg| writes[reg].len() as u32).collect(),
+            write_counts,
         };
         ssa.rename(body, flow);
         ssa
@@ -54,7 +55,6 @@ impl Ssa {
                 self.write_counts[reg] += 1;
             }
         }
-        let mut users = Vec::with_capacity(body.slot_count());
         let mut undo: Vec<(Reg, ValueId)> = Vec::with_capacity(body.len());
         // The dominators of the current block, each with the length of `undo` before it.
         let mut open: Vec<(BlockId, usize)> = Vec::new();
@@ -70,13 +70,10 @@ impl Ssa {
                 undo.push((reg, std::mem::replace(&mut current[reg], phi.value)));
             }
             for inst in flow.cfg.insts(block).map(|id| body.inst(id)) {
-                for (slot, &reg) in inst.use_slots().zip(inst.uses()) {
-                    self.slots[slot] = current[reg];
-                    users.push((current[reg], User::Inst(inst.id)));
-                }
+                let slots = self.slots[inst.use_slots()].iter_mut();
+                slots.zip(inst.uses()).for_each(|(slot, &reg)| *slot = current[reg]);
                 for (slot, &reg) in inst.def_slots().zip(inst.defs()) {
                     let kept = inst.guard().map(|_| current[reg]);
-                    users.extend(kept.map(|kept| (kept, User::Inst(inst.id))));
                     self.slots[slot] =
                         self.values.push(Value { reg, def: Def::Inst(inst.id), block, kept });
                     undo.push((reg, std::mem::replace(&mut current[reg], self.slots[slot])));
@@ -86,11 +83,9 @@ impl Ssa {
                 for &id in &self.block_phis[to] {
                     let input = current[self.values[self.phis[id].value].reg];
                     self.phis[id].inputs.push((block, input));
-                    users.push((input, User::Phi(id)));
                 }
             }
         }
-        self.users = Adjacency::new(self.values.len(), &users);
     }
 }
 
@@ -98,8 +93,12 @@ fn place_phis(
     body: &Body<'_>,
     flow: &Flow,
     liveness: &Liveness,
-    writes: &Adjacency<Reg, u32>,
+    writes: &[(Reg, u32)],
 ) -> Vec<(BlockId, Reg)> {
+    let in_group = |&(reg, position): &(Reg, u32)| Some((liveness.group_of(reg)?, position));
+    let group_writes: Vec<_> = writes.iter().filter_map(in_group).collect();
+    let group_writes = Adjacency::new(liveness.group_count(), &group_writes);
+    let writes = Adjacency::new(body.registers.len(), writes);
     let mut at_exits = Vec::new();
     for (_, found) in flow.loops.iter() {
         // An edge that leaves several loops needs handling only for the outermost.
@@ -109,12 +108,13 @@ fn place_phis(
             found.exits.iter().map(|exit| exit.to).filter(|&to| stays_in_parent(to)).collect();
         targets.sort_unstable();
         targets.dedup();
-        let written_inside = |&reg: &Reg| {
-            let first = writes[reg].partition_point(|&at| (at as usize) < found.positions.start);
-            writes[reg].get(first).is_some_and(|&at| (at as usize) < found.positions.end)
+        let any_inside = |positions: &[u32]| {
+            let first = positions.partition_point(|&at| (at as usize) < found.positions.start);
+            positions.get(first).is_some_and(|&at| (at as usize) < found.positions.end)
         };
         for to in targets {
-            at_exits.extend(liveness.live_in(to).filter(written_inside).map(|reg| (reg, to)));
+            let live = liveness.live_in(to, |group| any_inside(&group_writes[group]));
+            at_exits.extend(live.filter(|&reg| any_inside(&writes[reg])).map(|reg| (reg, to)));
         }
     }
     let at_exits = Adjacency::new(body.registers.len(), &at_exits);
@@ -122,7 +122,7 @@ fn place_phis(
     let mut placed = Vec::new();
     let mut has_phi: IndexVec<BlockId, Option<Reg>> = index_vec![None; flow.cfg.block_count()];
     let mut pending = Vec::new();
-    for reg in body.registers.indices() {
+    for &reg in liveness.crossing() {
         // A lone write that no read can bypass dominates them all.
         if writes[reg].len() < 2
             && at_exits[reg].is_empty()
@@ -142,7 +142,8 @@ fn place_phis(
                 }
             }
             let Some(block) = pending.pop() else { break };
-            candidates = flow.dominators.frontier(block);
+            // What lies beyond a loop is reached from the phis at its exits.
+            candidates = flow.near_frontier(block);
         }
     }
     placed

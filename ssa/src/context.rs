@@ -2,11 +2,11 @@
 
 use std::sync::OnceLock;
 
-use cfg::{BlockId, Flow};
+use cfg::{Adjacency, BlockId, Flow};
 use liveness::Liveness;
 use ptx_parser::{Body, FuncId, Function, Inst, InstId, Module, Op, ParseError, VarId, Variable};
 
-use crate::{Def, ParamFlow, Source, Ssa, ValueId};
+use crate::{Def, ParamFlow, Source, Ssa, User, ValueId};
 
 pub struct Context<'m> {
     pub module: &'m Module<'m>,
@@ -14,6 +14,7 @@ pub struct Context<'m> {
     flow: OnceLock<Flow>,
     liveness: OnceLock<Liveness>,
     ssa: OnceLock<Ssa>,
+    users: OnceLock<Adjacency<ValueId, User>>,
     param_flow: OnceLock<ParamFlow>,
 }
 
@@ -25,6 +26,7 @@ impl<'m> Context<'m> {
             flow: OnceLock::new(),
             liveness: OnceLock::new(),
             ssa: OnceLock::new(),
+            users: OnceLock::new(),
             param_flow: OnceLock::new(),
         })
     }
@@ -42,6 +44,7 @@ impl<'m> Context<'m> {
         self.body.inst(id)
     }
 
+    #[inline]
     pub fn insts(&self, block: BlockId) -> impl DoubleEndedIterator<Item = Inst<'_>> {
         self.flow().cfg.insts(block).map(|id| self.body.inst(id))
     }
@@ -79,6 +82,11 @@ impl<'m> Context<'m> {
         self.ssa.get_or_init(|| Ssa::new(&self.body, self.flow(), self.liveness()))
     }
 
+    pub fn users(&self, value: ValueId) -> &[User] {
+        &self.users.get_or_init(|| self.ssa().users_among(self.reachable_insts(), |_| true))[value]
+    }
+
+    #[inline]
     pub fn param_flow(&self) -> &ParamFlow {
         self.param_flow.get_or_init(|| ParamFlow::new(self))
     }

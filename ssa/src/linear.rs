@@ -24,16 +24,23 @@ pub struct Term {
 
 /// `constant + sum of terms`, equal to the value in its low 32 bits. A generic address and the
 /// address in its own space have the same form.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Debug, Default, PartialEq, Eq)]
 pub struct Linear {
     /// No atom comes twice, and no factor is zero.
     pub terms: SmallVec<[Term; 4]>,
     pub constant: i32,
 }
 
+impl Clone for Linear {
+    /// `SmallVec`'s own goes term by term.
+    fn clone(&self) -> Self {
+        Self { terms: SmallVec::from_slice(&self.terms), constant: self.constant }
+    }
+}
+
 impl Linear {
     fn atom(atom: Atom) -> Self {
-        Self { terms: [Term { atom, factor: 1 }].into_iter().collect(), constant: 0 }
+        Self { terms: SmallVec::from_slice(&[Term { atom, factor: 1 }]), constant: 0 }
     }
 
     fn constant(value: i64) -> Self {
@@ -49,7 +56,9 @@ impl Linear {
                 None => self.terms.push(Term { atom: term.atom, factor: added }),
             }
         }
-        self.terms.retain(|term| term.factor != 0);
+        if self.terms.iter().any(|term| term.factor == 0) {
+            self.terms.retain(|term| term.factor != 0);
+        }
         self
     }
 
@@ -90,7 +99,7 @@ impl<'c> LinearForms<'c> {
 
     fn operand(&mut self, inst: Inst<'_>, index: usize, depth: usize) -> Option<Linear> {
         let ssa = self.context.ssa();
-        let (form, offset) = match inst.operand(index) {
+        let (mut form, offset) = match inst.operand(index) {
             Operand::Reg(reg) => (self.value(ssa.read(inst, reg), depth), 0),
             Operand::Address(Base::Reg(reg), offset) => {
                 (self.value(ssa.read(inst, reg), depth), offset)
@@ -107,7 +116,8 @@ impl<'c> LinearForms<'c> {
             ) => (Linear::atom(Atom::Special(special)), 0),
             _ => return None,
         };
-        Some(form.plus_multiple(1, &Linear::constant(offset)))
+        form.constant = form.constant.wrapping_add(offset as i32);
+        Some(form)
     }
 
     fn value(&mut self, value: ValueId, depth: usize) -> Linear {

@@ -131,6 +131,7 @@ impl ParamFlow {
     }
 
     /// The call whose result a load reads, and the result's index.
+    #[inline]
     pub fn result_load(&self, load: InstId) -> Option<(InstId, u32)> {
         self.result_loads.get(&load).copied()
     }

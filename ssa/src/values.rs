@@ -59,14 +59,13 @@ pub struct Ssa {
     pub(crate) block_phis: Adjacency<BlockId, PhiId>,
     /// Indexed by the slots of [`Inst`].
     pub(crate) slots: Vec<ValueId>,
-    pub(crate) users: Adjacency<ValueId, User>,
     pub(crate) parameters: Vec<ValueId>,
     pub(crate) write_counts: IndexVec<Reg, u32>,
 }
 
 impl Ssa {
     /// What a register holds before anything writes it. Its `reg` means nothing.
-    pub const UNDEFINED: ValueId = ValueId::from_raw_unchecked(0);
+    pub const UNDEFINED: ValueId = ValueId::new(0);
 
     pub fn value_count(&self) -> usize {
         self.values.len()
@@ -117,10 +116,28 @@ impl Ssa {
         inst.guard().map(|guard| self.read(inst, guard.predicate))
     }
 
-    pub fn users(&self, value: ValueId) -> &[User] {
-        &self.users[value]
+    /// Who reads each value that is `wanted`. `insts` are the instructions to count.
+    pub fn users_among<'b>(
+        &self,
+        insts: impl Iterator<Item = Inst<'b>>,
+        wanted: impl Fn(ValueId) -> bool,
+    ) -> Adjacency<ValueId, User> {
+        let mut pairs = Vec::new();
+        insts.for_each(|inst| {
+            let mut add =
+                |value| pairs.extend(wanted(value).then_some((value, User::Inst(inst.id))));
+            self.uses(inst).iter().copied().for_each(&mut add);
+            if inst.guard().is_some() {
+                self.defs(inst).iter().filter_map(|&value| self[value].kept).for_each(add);
+            }
+        });
+        for (id, phi) in self.phis.iter_enumerated().filter(|(_, phi)| wanted(phi.value)) {
+            pairs.extend(phi.inputs.iter().map(|&(_, input)| (input, User::Phi(id))));
+        }
+        Adjacency::new(self.values.len(), &pairs)
     }
 
+    #[inline]
     pub fn phis(&self, block: BlockId) -> impl Iterator<Item = &Phi> {
         self.block_phis[block].iter().map(|&id| &self.phis[id])
     }

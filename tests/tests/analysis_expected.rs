@@ -47,7 +47,7 @@ impl Found {
         for (function, facts) in simt::analyze(&program, &kernel, &launch, Detail::default()) {
             let line =
                 |inst| program.device_function(function).unwrap_or(&kernel).inst(inst).line();
-            for (key, access) in facts.accesses {
+            for (key, access) in facts.accesses.iter() {
                 let is_exact = key.space.is_some() && access.costs.certainty() == Certainty::Exact;
                 found.has_inexact_shared |= !is_exact && key.space != Some(Space::Global);
                 if access.access.kind != AccessKind::Atomic || key.space != Some(Space::Shared) {

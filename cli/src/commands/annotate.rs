@@ -107,7 +107,7 @@ fn annotated(function: &Examined<'_>, stage: Option<Stage>) -> Annotated {
     let mut margins: BTreeMap<u32, Margin> = BTreeMap::new();
     for inst in context.reachable_insts() {
         let margin = margins.entry(inst.line()).or_default();
-        margin.live = margin.live.max(Some(function.pressure().at[inst.id].machine_registers()));
+        margin.live = margin.live.max(Some(function.pressure().at[inst.id]));
         margin.uniformity = margin.uniformity.max(uniformity(function, inst));
     }
     for (line, remark) in remarks(&row) {

@@ -15,12 +15,8 @@ pub fn splits(function: &Examined<'_>, block: BlockId) -> bool {
 
 /// The blocks that only some of a warp's lanes may run.
 pub fn divergent_blocks(function: &Examined<'_>) -> BTreeSet<BlockId> {
-    let mut divergent = BTreeSet::new();
-    function.context.sweep(|block| {
-        let decides = |by: &BlockId| splits(function, *by) || divergent.contains(by);
-        function.context.flow().controllers(block).iter().any(decides) && divergent.insert(block)
-    });
-    divergent
+    let is_divergent = function.context.flow().deciding(|by| splits(function, by));
+    is_divergent.indices().filter(|&block| is_divergent[block]).collect()
 }
 
 pub fn loop_label(function: &Examined<'_>, id: LoopId) -> String {

@@ -78,7 +78,7 @@ pub(super) fn reachable<'m>(
         }
         let body = module.parse_body(function)?;
         let mut reach = |function| pending.push(definition(module, function));
-        for operand in body.all_operands() {
+        for operand in body.symbol_operands() {
             if let Operand::Function(function) = *operand {
                 reach(function);
             }

@@ -4,6 +4,7 @@ use nom::Parser;
 use nom::combinator::{cut, opt};
 use nom::multi::{many0, separated_list1};
 use nom::sequence::{preceded, terminated};
+use smallvec::SmallVec;
 
 use super::expression::{count, integer};
 use super::initializer::{Resolve, initializer};
@@ -104,8 +105,10 @@ fn declarator<'a>(
 ) -> Parsed<'a, Declared<'a>> {
     let (rest, name) = lex::name(input)?;
     let Some(state_space) = head.space else {
-        let size = terminated(count, mark(b'>', "`>`"));
-        let (rest, range) = opt(preceded(mark(b'<', "`<`"), cut(size))).parse(rest)?;
+        let (rest, range) = match eat(rest, b'<') {
+            Some(size) => cut(terminated(count, mark(b'>', "`>`"))).map(Some).parse(size)?,
+            None => (rest, None),
+        };
         let registers = Registers { name, ty: head.ty, vector: head.vector, range };
         return Ok((rest, Declared::Registers(registers)));
     };
@@ -115,7 +118,7 @@ fn declarator<'a>(
 
     // `sizes[i]` is the bytes of what `i` subscripts select, the vector counting as a dimension.
     let element_bytes = head.ty.bytes() * u32::from(head.vector);
-    let mut sizes = vec![u64::from(head.ty.bytes())];
+    let mut sizes = SmallVec::<[u64; 4]>::from_elem(head.ty.bytes().into(), 1);
     sizes.extend((head.vector > 1).then_some(u64::from(element_bytes)));
     let open_ended = extents.first() == Some(&None);
     for extent in extents[usize::from(open_ended)..].iter().rev() {

@@ -5,7 +5,7 @@ use nom::number::complete::recognize_float;
 use nom::sequence::delimited;
 
 use super::lex::{self, eat, mark, space};
-use super::{Input, Parsed, bad_token, expected, invalid};
+use super::{Input, Parsed, bad_token, expected, invalid, wide};
 use crate::{Operand, limits};
 
 #[derive(Clone, Copy, Debug)]
@@ -61,16 +61,25 @@ pub fn constant(input: Input<'_>) -> Parsed<'_, Constant> {
 }
 
 /// A short decimal number that is a whole operand or displacement.
-#[inline]
+#[inline(always)]
 pub fn plain_integer(input: Input<'_>) -> Option<(Input<'_>, i64)> {
-    let (mut value, mut length) = (0, 0);
-    while let Some(digit @ b'0'..=b'9') = input.get(length).filter(|_| length < 18) {
-        (value, length) = (value * 10 + i64::from(digit - b'0'), length + 1);
-    }
+    let is_negative = input.starts_with(b"-");
+    let digits = &input[usize::from(is_negative)..];
+    let (value, length) = match wide::number(wide::word(digits)?) {
+        Some((value, length)) => (i64::from(value), length),
+        None => long_number(digits)?,
+    };
     // A leading zero makes a number octal.
-    let is_decimal = length == 1 || length > 1 && input[0] != b'0';
-    (is_decimal && matches!(input.get(length), Some(b',' | b';' | b']')))
-        .then(|| (&input[length..], value))
+    let is_decimal = length == 1 || digits[0] != b'0';
+    (is_decimal && matches!(digits.get(length), Some(b',' | b';' | b']')))
+        .then(|| (&digits[length..], if is_negative { -value } else { value }))
+}
+
+/// Up to 18 digits, which cannot overflow, and how many there are.
+fn long_number(input: Input<'_>) -> Option<(i64, usize)> {
+    let digits = input.iter().take(18).take_while(|byte| byte.is_ascii_digit());
+    let add = |(value, length), digit: &u8| (value * 10 + i64::from(digit - b'0'), length + 1);
+    Some(digits.fold((0, 0), add)).filter(|&(_, length)| length > 0)
 }
 
 pub fn integer(input: Input<'_>) -> Parsed<'_, i64> {

@@ -1,6 +1,6 @@
 //! The initial values of variables.
 
-use super::expression::{Constant, constant, integer, literal};
+use super::expression::{Constant, constant, integer, literal, plain_integer};
 use super::lex::{self, eat, mark};
 use super::{Input, Parsed, bad_token, invalid};
 use crate::{Initializer, Relocation, Run, Symbol, Type, limits};
@@ -43,6 +43,9 @@ impl Filler<'_> {
             ));
         };
         while !rest.starts_with(b"}") {
+            if self.ty.is_integer() && self.ty.bytes() == 1 {
+                (rest, offset) = self.plain_bytes(rest, offset);
+            }
             let (after, end) = self.item(rest, offset, inner)?;
             offset = if rest.starts_with(b"{") { end.max(offset + item_bytes) } else { end };
             if offset > limits::VARIABLE_BYTES {
@@ -51,6 +54,20 @@ impl Filler<'_> {
             rest = if after.starts_with(b"}") { after } else { mark(b',', "`,` or `}`")(after)?.0 };
         }
         Ok((lex::space(&rest[1..]), offset))
+    }
+
+    /// Compilers write tables as bytes, millions of them. Leaves at least the last one unread.
+    fn plain_bytes<'a>(&mut self, mut input: Input<'a>, offset: u64) -> (Input<'a>, u64) {
+        let Some(run) = self.value.runs.last_mut().filter(|run| run.end() == offset) else {
+            return (input, offset);
+        };
+        while let Some(([b',', b' ', rest @ ..], value)) = plain_integer(input)
+            && rest.first().is_some_and(u8::is_ascii_digit)
+        {
+            run.bytes.push(value as u8);
+            input = rest;
+        }
+        (input, run.end())
     }
 
     fn element<'a>(&mut self, input: Input<'a>, offset: u64) -> Parsed<'a, ()> {
@@ -101,7 +118,7 @@ impl Filler<'_> {
         };
         let bytes = &i128::from(bits).to_le_bytes()[..self.ty.bytes() as usize];
         match self.value.runs.last_mut() {
-            Some(run) if run.offset + run.bytes.len() as u64 == offset => run.bytes.extend(bytes),
+            Some(run) if run.end() == offset => run.bytes.extend(bytes),
             _ => self.value.runs.push(Run { offset, bytes: bytes.to_vec() }),
         }
     }

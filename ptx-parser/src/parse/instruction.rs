@@ -8,7 +8,7 @@ use super::lex::{self, eat, space};
 use super::scope::Meaning;
 use super::statement::BodyParser;
 use super::{Failure, Input, Parsed, bad_token, expected, invalid, offset, span_between};
-use crate::body::InstData;
+use crate::body::{InstData, InstPlace};
 use crate::{
     Base, Dest, Flag, Guard, Op, Operand, OperandList, Reg, Register, Span, Spelling, Type,
 };
@@ -55,12 +55,15 @@ fn decoded(written: &[u8]) -> Spelling {
 }
 
 impl<'a> BodyParser<'_, 'a> {
+    /// Returns the input straight after the semicolon.
     pub fn instruction(&mut self, input: Input<'a>) -> Parsed<'a, ()> {
         let (at_opcode, guard) =
             if input.starts_with(b"@") { self.guard(input)? } else { (input, None) };
         let (mut rest, written) = opcode(at_opcode)?;
         let spelling = self.intern(written);
-        let op = self.body.spellings[spelling as usize].op;
+        let decoded = &self.body.spellings[spelling as usize];
+        self.opcodes.learn(at_opcode, written.len(), decoded, spelling);
+        let op = decoded.op;
         if !rest.starts_with(b";") {
             rest = self.push_operands(rest, op, 0)?.0;
         }
@@ -70,33 +73,30 @@ impl<'a> BodyParser<'_, 'a> {
         if self.stack.len() < usize::from(op.row().min_operands) {
             return Err(expected(rest, "another operand"));
         }
-        let operands = self.finish_list(0);
-        let text = self.module.text;
         let mut data = InstData {
-            span: Span { start: offset(text, input), end: offset(text, rest) + 1 },
-            line: 0,
             op,
             spelling,
-            guard,
-            loc: self.loc,
-            operands,
+            predicate: guard.map(|guard| guard.predicate),
+            is_negated: guard.is_some_and(|guard| guard.negated),
+            first_operand: self.body.operands.len() as u32,
+            operand_count: self.stack.len() as u16,
             first_mention: self.body.mentions.len() as u32,
             defs: 0,
             uses: 0,
         };
         self.record_roles(&mut data, at_opcode)?;
-        self.body.insts.push(data);
-        Ok((space(&rest[1..]), ()))
+        let (text, body) = (self.module.text, &mut self.body);
+        body.symbols.extend(self.stack.iter().filter(|operand| operand.names_symbol()));
+        body.operands.append(&mut self.stack);
+        body.insts.push(data);
+        let span = Span { start: offset(text, input), end: offset(text, rest) + 1 };
+        body.places.push(InstPlace { span, line: self.lines.line_of(span.start), loc: self.loc });
+        Ok((&rest[1..], ()))
     }
 
     fn guard(&mut self, input: Input<'a>) -> Parsed<'a, Option<Guard>> {
         let Some(rest) = eat(input, b'@') else { return Ok((input, None)) };
         let after_not = eat(rest, b'!');
-        if let Some((rest, predicate)) = self.scopes.numbered_register(after_not.unwrap_or(rest))
-            && self.scopes.registers[predicate].ty == Type::Pred
-        {
-            return Ok((space(rest), Some(Guard { predicate, negated: after_not.is_some() })));
-        }
         let (rest, name) = lex::bare_name(after_not.unwrap_or(rest))?;
         match self.scopes.resolve(name) {
             Some(Meaning::Register(named))
@@ -135,8 +135,7 @@ impl<'a> BodyParser<'_, 'a> {
             };
             body.carry.get_or_insert_with(|| self.scopes.registers.push(flag));
         }
-        let arena = &body.operands;
-        let operands = slice(arena, inst.operands);
+        let (arena, operands) = (&body.elements, &self.stack[..]);
         let first_is_list = matches!(operands.first(), Some(Operand::List(_)));
         let first_is_writable = operands
             .first()
@@ -158,7 +157,7 @@ impl<'a> BodyParser<'_, 'a> {
         mentions.extend(body.carry.filter(|_| spelling.writes_carry()));
         let defs = mentions.len() - start;
         operands[read_from..].iter().for_each(|&operand| push_registers(arena, operand, mentions));
-        mentions.extend(inst.guard.map(|guard| guard.predicate));
+        mentions.extend(inst.predicate);
         mentions.extend(body.carry.filter(|_| spelling.reads_carry()));
         let narrow =
             |n| u16::try_from(n).map_err(|_| invalid(at, "this instruction has too many operands"));
@@ -187,7 +186,6 @@ fn starts_from_zero(spelling: &Spelling, operands: &[Operand]) -> bool {
     operands.get(scale_d) == Some(&Operand::Int(0))
 }
 
-#[inline(always)]
 fn push_registers(arena: &[Operand], operand: Operand, out: &mut Vec<Reg>) {
     match operand {
         Operand::Reg(reg)
@@ -196,16 +194,10 @@ fn push_registers(arena: &[Operand], operand: Operand, out: &mut Vec<Reg>) {
         | Operand::Address(Base::Reg(reg), _)
         | Operand::Element { index: reg, .. } => out.push(reg),
         Operand::List(list) | Operand::Pair(list) | Operand::Coordinates(list) => {
-            push_listed_registers(arena, list, out);
+            slice(arena, list).iter().for_each(|&element| push_registers(arena, element, out));
         }
         _ => {}
     }
-}
-
-/// Apart from [`push_registers`], so that it can be inlined.
-#[inline(never)]
-fn push_listed_registers(arena: &[Operand], list: OperandList, out: &mut Vec<Reg>) {
-    slice(arena, list).iter().for_each(|&element| push_registers(arena, element, out));
 }
 
 /// Where each operand of an instruction that has already been parsed stands.

@@ -7,13 +7,16 @@ const BLANK: u8 = 1;
 const STARTS_NAME: u8 = 2;
 const IN_NAME: u8 = 4;
 const DOT: u8 = 8;
+const ENDS_OPERAND: u8 = 16;
 
 static CLASSES: [u8; 256] = {
     let mut classes = [0; 256];
     let mut byte = 0;
     while byte < 256 {
         classes[byte] = match byte as u8 {
-            b' ' | b'\t' | b'\n' | b'\r' | 0x0b | 0x0c => BLANK,
+            b' ' => BLANK | ENDS_OPERAND,
+            b',' | b';' | b']' | b'+' | b'}' => ENDS_OPERAND,
+            b'\t' | b'\n' | b'\r' | 0x0b | 0x0c => BLANK,
             b'a'..=b'z' | b'A'..=b'Z' | b'_' | b'$' => STARTS_NAME | IN_NAME,
             b'0'..=b'9' => IN_NAME,
             b'%' => STARTS_NAME,
@@ -30,6 +33,12 @@ fn is(byte: u8, class: u8) -> bool {
     CLASSES[usize::from(byte)] & class != 0
 }
 
+/// Whether compilers write `byte` straight after a register.
+#[inline]
+pub fn ends_operand(byte: u8) -> bool {
+    is(byte, ENDS_OPERAND)
+}
+
 #[inline]
 pub fn starts_name(input: Input<'_>) -> bool {
     input.first().is_some_and(|&byte| is(byte, STARTS_NAME))
@@ -38,7 +47,17 @@ pub fn starts_name(input: Input<'_>) -> bool {
 /// The index of the first byte from `from` on that cannot be part of a name.
 #[inline]
 pub fn name_end(input: Input<'_>, from: usize) -> usize {
-    from + input[from..].iter().take_while(|&&byte| is(byte, IN_NAME)).count()
+    const SHORT: usize = 16;
+    let length = |bytes: &[u8]| bytes.iter().take_while(|&&byte| is(byte, IN_NAME)).count();
+    let end = from + length(&input[from..input.len().min(from + SHORT)]);
+    if end < from + SHORT {
+        return end;
+    }
+    // Mangled names run to thousands of bytes. Without a table or a branch, this is vectorised.
+    let is_in_name = |byte: u8| byte.is_ascii_alphanumeric() | (byte == b'_') | (byte == b'$');
+    let is_whole = |chunk: &&[u8; 32]| chunk.iter().fold(true, |all, &byte| all & is_in_name(byte));
+    let end = end + 32 * input[end..].as_chunks().0.iter().take_while(is_whole).count();
+    end + length(&input[end..])
 }
 
 /// The end of a name and of the `.word`s straight after it.
@@ -67,6 +86,7 @@ pub fn space(mut input: Input<'_>) -> Input<'_> {
 /// `input` starts with `//` or `/*`.
 pub fn after_comment(input: Input<'_>) -> Input<'_> {
     let end = match input[1] {
+        b'/' if input.get(2) == Some(&b'\n') => Some(2),
         b'/' => memchr::memchr(b'\n', input),
         _ => memchr::memmem::find(&input[2..], b"*/").map(|at| at + 4),
     };
@@ -75,6 +95,9 @@ pub fn after_comment(input: Input<'_>) -> Input<'_> {
 
 /// The length of `text`, which starts at a token, up to the end of its last token.
 pub fn without_trailing_space(text: &[u8]) -> usize {
+    if memchr::memchr(b'/', text).is_none() {
+        return text.iter().rposition(|&byte| !is(byte, BLANK)).map_or(0, |last| last + 1);
+    }
     let (mut rest, mut end) = (text, 0);
     while let [_, after @ ..] = rest {
         end = text.len() - after.len();
@@ -150,27 +173,44 @@ pub fn any_token(input: Input<'_>) -> &[u8] {
     }
 }
 
+/// How far [`after_braces`] looks ahead.
+const STRETCH_BYTES: usize = 4096;
+
 /// The input straight after the brace that matches the one at its start.
 pub fn after_braces(input: Input<'_>) -> Parsed<'_, ()> {
     let (mut at, mut depth) = (0, 0usize);
-    let mut next_mark = 0;
     loop {
-        if next_mark < at {
-            let found = memchr::memchr3(b'{', b'}', b'/', &input[at..]);
-            next_mark = at + found.ok_or_else(|| expected(&input[input.len()..], "`}`"))?;
+        // Strings and block comments are rare, so most stretches have only braces to look at.
+        let stretch = &input[at..input.len().min(at + STRETCH_BYTES)];
+        let stretch = &stretch[..memchr::memchr2(b'"', b'*', stretch).unwrap_or(stretch.len())];
+        let whole_lines = &stretch[..memchr::memrchr(b'\n', stretch).unwrap_or(0)];
+        let (mut passed, mut settled) = (0, whole_lines.len());
+        for brace in memchr::memchr2_iter(b'{', b'}', whole_lines) {
+            let before = whole_lines[passed..brace].iter().rev();
+            if before.take_while(|&&byte| byte != b'\n').any(|&byte| byte == b'/') {
+                settled = passed;
+                break;
+            }
+            depth = if whole_lines[brace] == b'{' { depth + 1 } else { depth - 1 };
+            passed = brace + 1;
+            if depth == 0 {
+                return Ok((&input[at + passed..], ()));
+            }
         }
-        // Strings are rare in a body, so they are looked for only in the stretch before the mark.
-        let rest = match memchr::memchr(b'"', &input[at..next_mark]) {
-            Some(quote) => string(&input[at + quote..])?.0,
-            None => match &input[next_mark..] {
-                comment @ [b'/', b'/' | b'*', ..] => after_comment(comment),
-                [b'}', rest @ ..] if depth == 1 => return Ok((rest, ())),
-                mark => {
-                    depth = depth + usize::from(mark[0] == b'{') - usize::from(mark[0] == b'}');
-                    &mark[1..]
+        // What is left may hide a brace, and is read byte by byte.
+        let (mut rest, end) = (&input[at + settled..], at + stretch.len());
+        while input.len() - rest.len() <= end {
+            rest = match rest {
+                [] => return Err(expected(rest, "`}`")),
+                [b'"', ..] => string(rest)?.0,
+                [b'/', b'/' | b'*', ..] => after_comment(rest),
+                [b'}', after @ ..] if depth == 1 => return Ok((after, ())),
+                [mark, after @ ..] => {
+                    depth = depth + usize::from(*mark == b'{') - usize::from(*mark == b'}');
+                    after
                 }
-            },
-        };
+            };
+        }
         at = input.len() - rest.len();
     }
 }

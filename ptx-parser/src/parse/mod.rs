@@ -8,8 +8,10 @@ mod instruction;
 mod lex;
 mod operand;
 mod outline;
+mod plain;
 mod scope;
 mod statement;
+mod wide;
 
 use std::borrow::Cow;
 

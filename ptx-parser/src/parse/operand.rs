@@ -14,10 +14,7 @@ impl<'a> BodyParser<'_, 'a> {
     /// Pushes comma-separated operands on the stack.
     pub fn push_operands(&mut self, mut input: Input<'a>, op: Op, depth: usize) -> Parsed<'a, ()> {
         loop {
-            let (mut rest, mut operand) = match self.plain_operand(input, op) {
-                Some(parsed) => parsed,
-                None => self.operand(input, op, depth)?,
-            };
+            let (mut rest, mut operand) = self.operand(input, op, depth)?;
             if let (0, Some(after)) = (depth, eat(rest, b'|')) {
                 let (after, second) = self.operand(after, op, 1)?;
                 self.stack.extend([operand, second]);
@@ -34,32 +31,13 @@ impl<'a> BodyParser<'_, 'a> {
         }
     }
 
-    /// The commonest operands, which [`operand`](Self::operand) would read alike but more slowly.
-    #[inline(always)]
-    fn plain_operand(&mut self, input: Input<'a>, op: Op) -> Option<(Input<'a>, Operand)> {
-        match input {
-            [b'%', ..] if op != Op::Bra => self
-                .scopes
-                .numbered_register(input)
-                .map(|(rest, reg)| (space(rest), Operand::Reg(reg))),
-            _ => plain_integer(input).map(|(rest, value)| (rest, Operand::Int(value))),
-        }
-    }
-
-    /// Moves the stack's operands from `start` on into the body.
-    #[inline]
-    pub fn finish_list(&mut self, start: usize) -> OperandList {
-        let arena = &mut self.body.operands;
+    /// Moves the stack's operands from `start` on into the body, as the elements of a list.
+    fn finish_list(&mut self, start: usize) -> OperandList {
+        let arena = &mut self.body.elements;
         let list =
             OperandList { start: arena.len() as u32, len: (self.stack.len() - start) as u32 };
-        match self.stack[start..] {
-            // Copies of a fixed size need no call.
-            [a, b] => arena.extend([a, b]),
-            [a, b, c] => arena.extend([a, b, c]),
-            [a, b, c, d] => arena.extend([a, b, c, d]),
-            ref list => arena.extend_from_slice(list),
-        }
-        self.stack.truncate(start);
+        self.body.symbols.extend(self.stack[start..].iter().filter(|o| o.names_symbol()));
+        arena.extend(self.stack.drain(start..));
         list
     }
 
@@ -113,10 +91,7 @@ impl<'a> BodyParser<'_, 'a> {
     }
 
     fn address(&mut self, input: Input<'a>, op: Op, depth: usize) -> Parsed<'a, Operand> {
-        let (rest, first) = match self.plain_operand(input, op) {
-            Some(parsed) => parsed,
-            None => self.operand(input, op, DEEPEST_LIST)?,
-        };
+        let (rest, first) = self.operand(input, op, DEEPEST_LIST)?;
         if let Some(rest) = eat(rest, b',') {
             let start = self.stack.len();
             self.stack.push(first);
@@ -141,6 +116,11 @@ impl<'a> BodyParser<'_, 'a> {
 
     #[inline]
     fn named(&mut self, input: Input<'a>, op: Op) -> Parsed<'a, Operand> {
+        if op != Op::Bra
+            && let Some((rest, reg)) = self.scopes.numbered_register(input)
+        {
+            return Ok((space(rest), Operand::Reg(reg)));
+        }
         let (rest, name) = lex::bare_name(input)?;
         if op == Op::Bra {
             return Ok((space(rest), Operand::Label(self.use_label(name, "undefined label"))));
@@ -182,7 +162,7 @@ impl<'a> BodyParser<'_, 'a> {
             None if name == b"_" => Operand::Sink,
             None => match Special::scalar(lex::as_str(name)) {
                 Some(special) => Operand::Special(special),
-                None if matches!(op, Op::BrxIdx | Op::Call | Op::Mov) && !self.stack.is_empty() => {
+                None if may_name_label(op) && !self.stack.is_empty() => {
                     Operand::Label(self.use_label(name, undefined(name)))
                 }
                 None => return Err(bad_token(name, undefined(name))),
@@ -230,6 +210,10 @@ impl<'a> BodyParser<'_, 'a> {
         };
         Ok((mark(b']', "`]`")(rest)?.0, operand))
     }
+}
+
+pub fn may_name_label(op: Op) -> bool {
+    matches!(op, Op::Bra | Op::BrxIdx | Op::Call | Op::Mov)
 }
 
 fn undefined(name: &[u8]) -> &'static str {

@@ -4,6 +4,7 @@ use index_vec::IndexVec;
 use rustc_hash::FxHashMap;
 
 use super::declaration::Registers;
+use super::{lex, wide};
 use crate::{Reg, Register, Type, VarId, limits};
 
 /// A register as written: one scalar, or the first of a vector's consecutive components.
@@ -38,7 +39,7 @@ struct Binding<'a> {
 #[derive(Clone, Copy, Default)]
 struct Shortcut {
     /// The stem's bytes, packed; zero for none.
-    stem: u64,
+    stem: u16,
     count: u32,
     first_slot: u32,
     binding: u32,
@@ -52,9 +53,8 @@ pub struct Scopes<'a> {
     bindings: Vec<Binding<'a>>,
     singles: FxHashMap<&'a [u8], u32>,
     ranges: FxHashMap<&'a [u8], u32>,
-    /// For each declared register, its `Reg` plus one, or zero until it is used. Compilers declare
-    /// many that they never use.
-    slots: Vec<u32>,
+    /// For each declared register, its id once it is used. Compilers declare many that they never use.
+    slots: Vec<Option<Reg>>,
     pub registers: IndexVec<Reg, Register<'a>>,
     /// Every name declared in an inner scope, and whether as a range.
     inner_names: Vec<(&'a str, bool)>,
@@ -94,7 +94,7 @@ impl<'a> Scopes<'a> {
         let Registers { name, ty, vector, range } = *declared;
         let (first_slot, count) = (self.slots.len() as u32, range.unwrap_or(1));
         let total = first_slot.checked_add(count).filter(|&total| total <= limits::REGISTERS)?;
-        self.slots.resize(total as usize, 0);
+        self.slots.resize(total as usize, None);
         self.bind(name, range.is_some(), Bound::Registers { ty, vector, count, first_slot });
         Some(())
     }
@@ -122,24 +122,18 @@ impl<'a> Scopes<'a> {
     /// input: [`resolve`](Self::resolve) has the last word.
     #[inline(always)]
     pub fn numbered_register<'i>(&mut self, input: &'i [u8]) -> Option<(&'i [u8], Reg)> {
-        let window: &[u8; 16] = input.first_chunk().filter(|window| window[0] == b'%')?;
-        let (mut at, mut stem, mut number) = (1, 0u64, 0u32);
-        while at < 6 && window[at].is_ascii_lowercase() {
-            stem = stem << 8 | u64::from(window[at]);
-            at += 1;
-        }
-        let stem_length = at;
-        while at < stem_length + 8 && window[at].is_ascii_digit() {
-            number = number * 10 + u32::from(window[at] - b'0');
-            at += 1;
-        }
-        if stem == 0
-            || at == stem_length
-            || !matches!(window[at], b',' | b';' | b']' | b'+' | b'}' | b' ')
-        {
+        let window: &[u8; 12] = input.first_chunk().filter(|window| window[0] == b'%')?;
+        let has_two_letters = window[2].is_ascii_lowercase();
+        let (first, second) = (window[1], if has_two_letters { window[2] } else { 0 });
+        let stem_length = 2 + usize::from(has_two_letters);
+        let (number, digits) = wide::number(wide::word(&window[stem_length..])?)?;
+        let at = stem_length + digits;
+        if !first.is_ascii_lowercase() || !lex::ends_operand(window[at]) {
             return None;
         }
-        let place = (stem ^ stem >> 7) as usize % SHORTCUTS;
+        // The stems that LLVM uses all get places of their own.
+        let stem = u16::from_le_bytes([first, second]);
+        let place = (usize::from(first) + 7 * usize::from(second)) % SHORTCUTS;
         if self.shortcuts[place].stem != stem {
             self.shortcuts[place] = self.shortcut(&input[..stem_length], stem)?;
         }
@@ -148,13 +142,14 @@ impl<'a> Scopes<'a> {
             return None;
         }
         let reg = match self.slots[(first_slot + number) as usize] {
-            0 => self.first_use(binding, number),
-            slot => Reg::from_raw(slot - 1),
+            None => self.first_use(binding, number),
+            Some(reg) => reg,
         };
         Some((&input[at..], reg))
     }
 
-    fn shortcut(&self, name: &[u8], stem: u64) -> Option<Shortcut> {
+    #[inline(never)]
+    fn shortcut(&self, name: &[u8], stem: u16) -> Option<Shortcut> {
         let binding = *self.ranges.get(name).filter(|_| !self.has_numbered_single)?;
         match self.bindings[binding as usize].bound {
             Bound::Registers { vector: 1, count, first_slot, .. } => {
@@ -165,11 +160,11 @@ impl<'a> Scopes<'a> {
     }
 
     /// Gives a declared register, or each component of a vector, its id.
-    #[inline]
+    #[inline(always)]
     fn first_use(&mut self, binding: u32, number: u32) -> Reg {
         let (binding, first) = (&self.bindings[binding as usize], self.registers.next_idx());
         if let Bound::Registers { ty, vector, first_slot, .. } = binding.bound {
-            self.slots[(first_slot + number) as usize] = first.raw() + 1;
+            self.slots[(first_slot + number) as usize] = Some(first);
             for component in 0..vector {
                 self.registers.push(Register {
                     ty,
@@ -204,8 +199,8 @@ impl<'a> Scopes<'a> {
             Bound::Registers { vector, first_slot, .. } => (vector, first_slot),
         };
         let first = match self.slots[(first_slot + number) as usize] {
-            0 => self.first_use(index, number),
-            slot => Reg::from_raw(slot - 1),
+            None => self.first_use(index, number),
+            Some(reg) => reg,
         };
         Some(Meaning::Register(Named { first, vector }))
     }
@@ -216,22 +211,25 @@ impl<'a> Scopes<'a> {
         let mut variables = Vec::new();
         let mut stems = rustc_hash::FxHashSet::default();
         for (name, is_range) in std::mem::take(&mut self.inner_names) {
-            let stem = name.trim_end_matches(|c: char| c.is_ascii_digit());
-            stems.insert(stem);
+            stems.insert(without_number(name));
             if let (false, Some(&index)) = (is_range, self.singles.get(name.as_bytes()))
                 && let Bound::Variable(id) = self.bindings[index as usize].bound
             {
                 variables.push(id);
             }
         }
-        if !stems.is_empty() {
-            for register in &mut self.registers {
-                register.scoped |=
-                    stems.contains(register.stem.trim_end_matches(|c: char| c.is_ascii_digit()));
-            }
+        let is_reused = |name: &str| stems.contains(without_number(name));
+        if !stems.is_empty() && self.bindings.iter().any(|outer| is_reused(outer.name)) {
+            self.registers
+                .iter_mut()
+                .for_each(|register| register.scoped |= is_reused(register.stem));
         }
         variables
     }
+}
+
+fn without_number(name: &str) -> &str {
+    name.trim_end_matches(|c: char| c.is_ascii_digit())
 }
 
 /// `%r12` is `%r` and 12.

@@ -9,7 +9,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::declaration::{self, Declared, parameters};
 use super::expression::count;
 use super::lex::{self, eat, mark, space};
+use super::operand::may_name_label;
 use super::outline::{file, pragma, tuning};
+use super::plain::Opcodes;
 use super::scope::{Meaning, Scopes};
 use super::{Failure, Input, Parsed, bad_token, expected, invalid, located};
 use crate::position::LineCounter;
@@ -35,6 +37,8 @@ pub(super) struct BodyParser<'m, 'a> {
     pub body: Body<'a>,
     pub scopes: Scopes<'a>,
     pub spellings: FxHashMap<&'a [u8], u32>,
+    pub opcodes: Opcodes,
+    pub lines: LineCounter<'a>,
     pub loc: Option<LocId>,
     /// The operands of the lists being read, innermost last.
     pub stack: Vec<Operand>,
@@ -49,7 +53,8 @@ pub(super) struct BodyParser<'m, 'a> {
 
 pub fn body<'a>(module: &Module<'a>, function: FuncId) -> Result<Body<'a>, ParseError> {
     // Compilers write an instruction for every 30 bytes or so.
-    let expected_insts = module.functions[function].body.map_or(0, |span| span.range().len() / 32);
+    let header = &module.functions[function];
+    let expected_insts = header.body.map_or(0, |span| span.range().len() / 32);
     let body = Body {
         function,
         parameters: Vec::new(),
@@ -63,7 +68,10 @@ pub fn body<'a>(module: &Module<'a>, function: FuncId) -> Result<Body<'a>, Parse
         spellings: Vec::new(),
         text: module.text,
         insts: index_vec::IndexVec::with_capacity(expected_insts),
+        places: index_vec::IndexVec::with_capacity(expected_insts),
         operands: Vec::with_capacity(3 * expected_insts),
+        elements: Vec::new(),
+        symbols: Vec::new(),
         mentions: Vec::with_capacity(3 * expected_insts),
     };
     let mut scopes = Scopes::default();
@@ -73,6 +81,8 @@ pub fn body<'a>(module: &Module<'a>, function: FuncId) -> Result<Body<'a>, Parse
         body,
         scopes,
         spellings: FxHashMap::with_capacity_and_hasher(expected_insts.min(56), Default::default()),
+        opcodes: Opcodes::new(),
+        lines: LineCounter::starting_at(module.text, header.name_span.start, header.line),
         loc: None,
         stack: Vec::new(),
         scope: ScopeId(0),
@@ -94,19 +104,16 @@ impl<'a> BodyParser<'_, 'a> {
         self.body.results = self.declare_parameters(signature, results)?;
         self.body.parameters = self.declare_parameters(rest, inputs)?;
         if let Some(span) = function.body {
-            let mut rest = space(&text[span.range()][1..]);
+            let mut rest = self.plain_instructions(&text[span.range()][1..]);
             while self.scopes.depth() > 0 || !rest.starts_with(b"}") {
-                rest = self.statement(rest)?.0;
+                let (after, ()) = self.statement(rest)?;
+                rest = self.plain_instructions(after);
             }
         }
         self.resolve_labels()?;
         self.check_loop_nesting()?;
         for id in self.scopes.mark_shadowed() {
             self.body.locals[id.index() - self.module.variables.len()].scoped = true;
-        }
-        let mut lines = LineCounter::starting_at(text, function.name_span.start, function.line);
-        for inst in &mut self.body.insts {
-            inst.line = lines.line_of(inst.span.start);
         }
         self.body.registers = self.scopes.registers;
         Ok(self.body)
@@ -155,6 +162,7 @@ impl<'a> BodyParser<'_, 'a> {
         Ok(name)
     }
 
+    /// May leave the space after it.
     fn statement(&mut self, input: Input<'a>) -> Parsed<'a, ()> {
         match input {
             [b'{', rest @ ..] => {
@@ -164,14 +172,14 @@ impl<'a> BodyParser<'_, 'a> {
                 self.scopes.open();
                 self.scope_parents.push(Some(self.scope));
                 self.scope = ScopeId(self.scope_parents.len() as u32 - 1);
-                Ok((space(rest), ()))
+                Ok((rest, ()))
             }
             [b'}', rest @ ..] => {
                 self.scopes.close();
                 self.scope = self.scope_parents[self.scope.0 as usize].unwrap_or(self.scope);
-                Ok((space(rest), ()))
+                Ok((rest, ()))
             }
-            [b';', rest @ ..] => Ok((space(rest), ())),
+            [b';', rest @ ..] => Ok((rest, ())),
             [b'.', ..] => self.directive(input),
             [b'@', ..] => self.instruction(input),
             // No label has a dot, and most mnemonics have two or three letters.
@@ -308,16 +316,20 @@ impl<'a> BodyParser<'_, 'a> {
         };
         let resolved: Vec<_> = self.label_uses.iter().map(find).collect::<Result<_, _>>()?;
         let body = &mut self.body;
-        let in_operands = body.operands.iter_mut().filter_map(|operand| match operand {
-            Operand::Label(label) => Some(label),
-            _ => None,
-        });
         let in_tables = body.labels.iter_mut().flat_map(|label| match &mut label.kind {
             LabelKind::BranchTargets(table) => table.as_mut_slice(),
             _ => &mut [],
         });
-        for label in in_operands.chain(in_tables) {
-            *label = resolved[label.index()];
+        in_tables.for_each(|label| *label = resolved[label.index()]);
+        let resolve = |operand: &mut Operand| {
+            if let Operand::Label(label) = operand {
+                *label = resolved[label.index()];
+            }
+        };
+        body.elements.iter_mut().for_each(resolve);
+        for inst in body.insts.iter().filter(|inst| may_name_label(inst.op)) {
+            let operands = &mut body.operands[inst.first_operand as usize..];
+            operands[..inst.operand_count.into()].iter_mut().for_each(resolve);
         }
         let is_branch = |op| matches!(op, Op::Bra | Op::BrxIdx);
         match body

@@ -18,7 +18,10 @@ pub struct Rows {
 pub fn rows<'a>(function: &Examined<'a>) -> Rows {
     let mut rows = Rows::default();
     let mut found = function.facts.accesses.iter().peekable();
-    for inst in function.context.body.insts() {
+    let is_access = |inst: &Inst<'_>| {
+        inst.access().is_some() || matches!(inst.op(), Op::WmmaLoad | Op::WmmaStore)
+    };
+    for inst in function.context.body.insts().filter(is_access) {
         rows.add_tile_access(function, inst);
         let mut is_reached = false;
         while let Some((key, facts)) = found.next_if(|(key, _)| key.inst == inst.id) {

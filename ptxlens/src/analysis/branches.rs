@@ -1,7 +1,7 @@
 //! The report's conditional branches.
 
 use cfg::BlockId;
-use ptx_parser::{Inst, Op};
+use ptx_parser::{Inst, InstId, Op};
 use simt::{BranchFacts, Uniformity};
 
 use super::Examined;
@@ -59,7 +59,8 @@ fn region(function: &Examined<'_>, branch: BlockId) -> Region {
     let blocks = flow.region(branch, MOST_REGION_BLOCKS + 1);
     let ranges =
         || blocks.iter().map(|&block| flow.cfg.range(block)).filter(|range| !range.is_empty());
-    let line = |index: Option<usize>| index.map_or(0, |index| context.inst(index.into()).line());
+    let line =
+        |index: Option<usize>| index.map_or(0, |index| context.inst(InstId::new(index)).line());
     Region {
         first_line: line(ranges().map(|range| range.start).min()),
         last_line: line(ranges().map(|range| range.end - 1).max()),

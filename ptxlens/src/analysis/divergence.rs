@@ -38,14 +38,43 @@ pub struct Chain {
 impl Chains {
     pub fn new(context: &Context<'_>, facts: &Facts) -> Self {
         let ssa = context.ssa();
-        let level = |value: ValueId| facts.uniformity.get(value).copied().flatten();
-        let varies = |&value: &ValueId| level(value) > Some(Uniformity::Block);
-        let mut links: IndexVec<ValueId, Option<Link>> = index_vec![None; ssa.value_count()];
-        let mut link = |value: ValueId, inputs: &mut dyn Iterator<Item = ValueId>, exchanges| {
-            // An input from a back edge has no link yet, which keeps chains free of cycles.
-            let linked = inputs.filter_map(|input| Some((input, links[input]?)));
-            let best = linked.max_by_key(|&(input, link)| (level(input), !link.exchanged));
-            links[value] = Some(match best.filter(|&(input, _)| level(input) >= level(value)) {
+        let varies = |&&value: &&ValueId| level(facts, value) > Some(Uniformity::Block);
+        let mut chains = Self { links: index_vec![None; ssa.value_count()] };
+        for &value in ssa.parameters().iter().filter(varies) {
+            chains.link(facts, value, std::iter::empty(), false);
+        }
+        for &block in context.flow().loops.order() {
+            for phi in ssa.phis(block).filter(|phi| varies(&&phi.value)) {
+                chains.link(facts, phi.value, phi.inputs.iter().map(|&(_, input)| input), false);
+            }
+            for inst in context.insts(block) {
+                for &value in ssa.defs(inst).iter().filter(varies) {
+                    // An atomic's result differs whatever its address is.
+                    let inputs = if inst.op() == Op::Atom { &[] } else { ssa.uses(inst) };
+                    chains.link(
+                        facts,
+                        value,
+                        inputs.iter().copied().chain(ssa[value].kept),
+                        exchanges(inst),
+                    );
+                }
+            }
+        }
+        chains
+    }
+
+    fn link(
+        &mut self,
+        facts: &Facts,
+        value: ValueId,
+        inputs: impl Iterator<Item = ValueId>,
+        exchanges: bool,
+    ) {
+        // An input from a back edge has no link yet, which keeps chains free of cycles.
+        let linked = inputs.filter_map(|input| Some((input, self.links[input]?)));
+        let best = linked.max_by_key(|&(input, link)| (level(facts, input), !link.exchanged));
+        self.links[value] =
+            Some(match best.filter(|&(input, _)| level(facts, input) >= level(facts, value)) {
                 Some((input, link)) => Link {
                     from: Some(input),
                     cause: link.cause,
@@ -53,27 +82,6 @@ impl Chains {
                 },
                 None => Link { from: None, cause: value, exchanged: exchanges },
             });
-        };
-        for &value in ssa.parameters().iter().filter(|value| varies(value)) {
-            link(value, &mut std::iter::empty(), false);
-        }
-        for &block in context.flow().loops.order() {
-            for phi in ssa.phis(block).filter(|phi| varies(&phi.value)) {
-                link(phi.value, &mut phi.inputs.iter().map(|&(_, input)| input), false);
-            }
-            for inst in context.insts(block) {
-                for &value in ssa.defs(inst).iter().filter(|value| varies(value)) {
-                    // An atomic's result differs whatever its address is.
-                    let inputs = if inst.op() == Op::Atom { &[] } else { ssa.uses(inst) };
-                    link(
-                        value,
-                        &mut inputs.iter().copied().chain(ssa[value].kept),
-                        exchanges(inst),
-                    );
-                }
-            }
-        }
-        Self { links }
     }
 
     /// The chain behind a branch's condition or an instruction's guard.
@@ -100,6 +108,10 @@ impl Chains {
         lines.dedup();
         Chain { cause: cause(context, link.cause), lines, exchanged: link.exchanged }
     }
+}
+
+fn level(facts: &Facts, value: ValueId) -> Option<Uniformity> {
+    facts.uniformity.get(value).copied().flatten()
 }
 
 fn exchanges(inst: Inst<'_>) -> bool {

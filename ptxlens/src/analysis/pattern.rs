@@ -11,8 +11,9 @@ fn active_lanes(warp: &WarpAddresses) -> impl Iterator<Item = usize> + Clone + '
 
 /// The first distance between neighbouring active lanes that is not zero.
 pub fn stride_bytes(warp: &WarpAddresses) -> Option<i64> {
-    let offsets = active_lanes(warp).map(|lane| warp.offsets[lane]);
-    offsets.clone().zip(offsets.skip(1)).map(|(a, b)| b.wrapping_sub(a)).find(|&step| step != 0)
+    let mut offsets = active_lanes(warp).map(|lane| warp.offsets[lane]);
+    let first = offsets.next()?;
+    offsets.find(|&offset| offset != first).map(|offset| offset.wrapping_sub(first))
 }
 
 pub fn classify(warp: &WarpAddresses, width_bytes: u32) -> Pattern {

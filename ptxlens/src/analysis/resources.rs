@@ -25,7 +25,8 @@ pub fn rows(function: &Examined<'_>) -> Rows {
     let ladder = function.ladder(registers.count(), shared_memory);
     registers.advice = function.is_kernel().then(|| advice(&ladder, &registers));
     if function.analysis.options.detail {
-        registers.explanation = Some(function.explanation().clone());
+        // `Examined::report` adds the explanation if anything has asked for it.
+        function.explanation();
         registers.simulation = Some(Simulation::new(&function.simulation()));
     }
     Rows { registers, shared_memory, occupancy: Occupancy::new(ladder.arch, ladder.needs) }
@@ -85,7 +86,7 @@ fn registers(function: &Examined<'_>) -> Registers {
     let pressure = function.pressure();
     let peak = pressure.peak();
     let mut registers = Registers {
-        peak_live: peak.map_or(0, |peak| pressure.at[peak].machine_registers()),
+        peak_live: peak.map_or(0, |peak| pressure.at[peak]),
         peak_line: peak.map_or(context.function().line, |peak| context.inst(peak).line()),
         peak_by_class: LiveByClass {
             predicate: pressure.most(Class::Predicate),

@@ -3,6 +3,8 @@
 //! The lane analysis lets every lane through a run-time test, so a fault that it sees under one may
 //! be just what the test rules out. Rules ask here before they call such a fault proved.
 
+use std::ops::BitOr;
+
 use cfg::BlockId;
 use index_vec::{IndexVec, index_vec};
 use ptx_parser::{Compare, Inst, Op, Operand};
@@ -27,8 +29,10 @@ pub struct Condition {
 /// Arguments beyond this need the slow range reduction of trigonometric functions.
 const HUGE: f64 = 100_000.0;
 
-impl Condition {
-    fn or(self, other: Self) -> Self {
+impl BitOr for Condition {
+    type Output = Self;
+
+    fn bitor(self, other: Self) -> Self {
         Self {
             by_thread: self.by_thread | other.by_thread,
             picks_lanes: self.picks_lanes | other.picks_lanes,
@@ -36,7 +40,9 @@ impl Condition {
             is_rare: self.is_rare | other.is_rare,
         }
     }
+}
 
+impl Condition {
     fn of_guard(
         context: &Context<'_>,
         inst: Inst<'_>,
@@ -79,19 +85,13 @@ pub struct Conditions(IndexVec<BlockId, Condition>);
 impl Conditions {
     pub fn new(function: &Examined<'_>) -> Self {
         let (context, flow) = (function.context, function.context.flow());
-        let mut own = index_vec![Condition::default(); flow.cfg.block_count()];
-        for (&id, facts) in &function.facts.branches {
+        let mut own: IndexVec<BlockId, _> =
+            index_vec![Condition::default(); flow.cfg.block_count()];
+        for (&id, facts) in function.facts.branches.iter() {
             own[flow.cfg.block_of(id)] =
                 Condition::of_guard(context, context.inst(id), facts.uniformity, facts.decided);
         }
-        let mut reaching: IndexVec<BlockId, _> = index_vec![Condition::default(); own.len()];
-        context.sweep(|block| {
-            let controllers = flow.controllers(block).iter();
-            let all =
-                controllers.fold(reaching[block], |all, &by| all.or(own[by]).or(reaching[by]));
-            std::mem::replace(&mut reaching[block], all) != all
-        });
-        Self(reaching)
+        Self(flow.deciding(|branch| own[branch]))
     }
 
     pub fn of(&self, function: &Examined<'_>, inst: Inst<'_>) -> Condition {
@@ -99,11 +99,7 @@ impl Conditions {
         let reaching = self.0[context.flow().cfg.block_of(inst.id)];
         let Some(guard) = context.ssa().guard(inst) else { return reaching };
         let uniformity = function.facts.uniformity.get(guard).copied().flatten();
-        reaching.or(Condition::of_guard(
-            context,
-            inst,
-            uniformity.unwrap_or(Uniformity::Divergent),
-            false,
-        ))
+        reaching
+            | Condition::of_guard(context, inst, uniformity.unwrap_or(Uniformity::Divergent), false)
     }
 }

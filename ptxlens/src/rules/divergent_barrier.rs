@@ -53,7 +53,7 @@ pub fn check(subject: &Subject<'_, '_>) -> Vec<Finding> {
     let function = subject.function;
     let mut skips = None;
     let mut groups = Groups::new();
-    for (&id, sync) in &function.facts.syncs {
+    for (&id, sync) in function.facts.syncs.iter() {
         let inst = function.context.inst(id);
         let Some(level) = forbidden_level(&function.analysis.program, inst) else { continue };
         if sync.guard >= level {

@@ -29,7 +29,7 @@ use crate::report::{Finding, Severity};
 pub fn check(subject: &Subject<'_, '_>) -> Vec<Finding> {
     let function = subject.function;
     let mut groups = Groups::new();
-    for (key, facts) in &function.facts.accesses {
+    for (key, facts) in function.facts.accesses.iter() {
         if facts.misalignment == Misalignment::NoneSeen {
             continue;
         }

@@ -41,7 +41,7 @@ pub fn check(subject: &Subject<'_, '_>) -> Vec<Finding> {
     let function = subject.function;
     let mut skips = None;
     let mut groups = Groups::new();
-    for (&id, sync) in &function.facts.syncs {
+    for (&id, sync) in function.facts.syncs.iter() {
         let inst = function.context.inst(id);
         let is_certain = || !subject.conditions(inst).picks_lanes || sync.guard_decided && inst.guard().is_some();
         if let Some(mismatch) = sync.unnamed.filter(|_| is_certain()) {

@@ -26,7 +26,7 @@ use crate::report::{Finding, Severity};
 pub fn check(subject: &Subject<'_, '_>) -> Vec<Finding> {
     let function = subject.function;
     let mut groups = Groups::new();
-    for (key, facts) in &function.facts.accesses {
+    for (key, facts) in function.facts.accesses.iter() {
         if let Some(actual) = facts.wrong_space {
             groups.add((facts.array, facts.access.space), function.context.inst(key.inst), 0.0, (facts, actual));
         }

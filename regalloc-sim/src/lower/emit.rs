@@ -61,7 +61,7 @@ impl Lowering<'_> {
     #[inline]
     fn push(&mut self, value: ValueId, as_pair: bool) {
         let first = self.code.slots.len();
-        for word in self.homes[value].into_iter().flatten() {
+        for &word in self.homes[value].iter().flatten() {
             self.code.slots.push(Slot { word, group: 1, tied: None });
         }
         if as_pair {

@@ -137,8 +137,7 @@ impl Lowering<'_> {
         let (defs, uses) = (self.ssa.defs(inst), self.ssa.uses(inst));
         let (Some(&def), Some(&source)) = (defs.first(), uses.first()) else { return false };
         let spelling = inst.spelling();
-        let is_integer =
-            || spelling.types.iter().all(|ty| ty.is_integer()) && !spelling.has(Flag::Clamps);
+        let is_integer = || spelling.is_integer() && !spelling.has(Flag::Clamps);
         let by_constant = || defs.len() == 1 && inst.operand(2).as_int().is_some() && is_integer();
         let mut home = self.homes[source];
         match (inst.op(), inst.operand(0), inst.operand(1)) {

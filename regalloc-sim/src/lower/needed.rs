@@ -140,7 +140,7 @@ impl Solver<'_> {
         let held = Need::EXACT | Need::UNSCALED;
         // Carries only travel upwards.
         let words = if need.has_word(1) { Need::WORDS } else { Need::LOW };
-        let is_integer = || spelling.types.iter().all(|ty| ty.is_integer());
+        let is_integer = || spelling.is_integer();
         match inst.op() {
             Op::Mov if inst.operand(1).as_reg().is_some() => need.0,
             Op::Cvta => words | need.0,

@@ -1,10 +1,9 @@
 //! Two orders for a region: the fastest, and one that saves registers.
 
-use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use super::Region;
-use crate::code::{Kind, Unit};
+use crate::code::Unit;
 
 /// Issue slots until the result can be read. Other warps take slots too, so these are well below
 /// the hardware's cycles.
@@ -34,6 +33,8 @@ struct State {
     /// The longest path to the end of the region.
     height: u32,
     earliest: u32,
+    /// The next node that waits for the same slot.
+    next_waiting: u32,
 }
 
 /// The last store to one memory, and the loads since.
@@ -45,14 +46,21 @@ struct Memory {
 
 const NONE: u32 = u32::MAX;
 
+/// More slots than any latency.
+const HORIZON: u32 = u128::BITS;
+
+fn priority(height: u32, node: u32) -> u64 {
+    u64::from(height) << 32 | u64::from(!node)
+}
+
 /// Only buffers.
 #[derive(Default)]
 pub(crate) struct Scheduler {
     dependences: Vec<Dependence>,
     states: Vec<State>,
     memories: [Memory; 2],
-    waiting: BinaryHeap<Reverse<(u32, u32)>>,
-    ready: BinaryHeap<(u32, Reverse<u32>)>,
+    /// The highest node first, and of those the earliest: see [`priority`].
+    ready: BinaryHeap<u64>,
     order: Vec<u32>,
     keys: Vec<u32>,
     first_use: Vec<u32>,
@@ -73,7 +81,13 @@ impl Scheduler {
             self.connect(region, start, end);
             self.issue(start, end);
             if fence {
-                self.states.push(State { last_dependence: NONE, unmet: 0, height: 0, earliest: 0 });
+                self.states.push(State {
+                    last_dependence: NONE,
+                    unmet: 0,
+                    height: 0,
+                    earliest: 0,
+                    next_waiting: NONE,
+                });
                 self.order.push(end);
             }
             start += piece.len() as u32;
@@ -107,10 +121,20 @@ impl Scheduler {
         for index in start..end {
             let node = &region.nodes[index as usize];
             let height = latency(node.unit);
-            states.push(State { last_dependence: NONE, unmet: 0, height, earliest: 0 });
+            states.push(State {
+                last_dependence: NONE,
+                unmet: 0,
+                height,
+                earliest: 0,
+                next_waiting: NONE,
+            });
             let mut after = |before, delay| Self::depend(dependences, states, before, index, delay);
             for &read in region.uses(node) {
-                if let Some(before) = region.locals[read as usize].node.filter(|&at| at >= start) {
+                if let Some(before) = region.locals[read as usize]
+                    .made_before
+                    .checked_sub(1)
+                    .filter(|&at| at >= start)
+                {
                     after(before, latency(region.nodes[before as usize].unit));
                 }
             }
@@ -137,19 +161,23 @@ impl Scheduler {
     }
 
     fn issue(&mut self, start: u32, end: u32) {
-        let Self { dependences, states, waiting, ready, order, .. } = self;
+        let Self { dependences, states, ready, order, .. } = self;
         let free = (start..end).filter(|&node| states[node as usize].unmet == 0);
-        ready.extend(free.map(|node| (states[node as usize].height, Reverse(node))));
+        ready.extend(free.map(|node| priority(states[node as usize].height, node)));
+        // The nodes that wait for each coming slot, in a ring, and the slots that have any.
+        let (mut waiting, mut awaited) = ([NONE; HORIZON as usize], 0u128);
         let mut now = 0;
         loop {
-            while let Some(&Reverse((at, node))) = waiting.peek()
-                && (at <= now || ready.is_empty())
-            {
-                waiting.pop();
-                now = now.max(at);
-                ready.push((states[node as usize].height, Reverse(node)));
+            if ready.is_empty() && awaited != 0 {
+                now += awaited.rotate_right(now % HORIZON).trailing_zeros();
             }
-            let Some((_, Reverse(node))) = ready.pop() else { return };
+            awaited &= !(1 << (now % HORIZON));
+            let mut due = std::mem::replace(&mut waiting[(now % HORIZON) as usize], NONE);
+            while let Some(state) = states.get(due as usize) {
+                ready.push(priority(state.height, due));
+                due = state.next_waiting;
+            }
+            let Some(node) = ready.pop().map(|priority| !(priority as u32)) else { return };
             order.push(node);
             let mut next = states[node as usize].last_dependence;
             while let Some(dependence) = dependences.get(next as usize) {
@@ -157,7 +185,10 @@ impl Scheduler {
                 state.earliest = state.earliest.max(now + dependence.delay);
                 state.unmet -= 1;
                 if state.unmet == 0 {
-                    waiting.push(Reverse((state.earliest, dependence.node)));
+                    let slot = state.earliest % HORIZON;
+                    state.next_waiting =
+                        std::mem::replace(&mut waiting[slot as usize], dependence.node);
+                    awaited |= 1 << slot;
                 }
                 next = dependence.next;
             }
@@ -175,7 +206,7 @@ impl Scheduler {
         first_use.clear();
         first_use.resize(region.locals.len(), NONE);
         let (mut far_store, mut near_store, mut call) = (end, end, end);
-        let is_general = |&local: &u32| region.locals[local as usize].kind != Kind::Predicate;
+        let is_general = |&local: &u32| region.locals[local as usize].weight > 0;
         for (index, node) in region.nodes.iter().enumerate().rev() {
             let here = 2 * index as u32;
             let limit = match node.unit {

@@ -5,5 +5,5 @@ mod region;
 mod shape;
 
 pub(crate) use list::{Scheduler, latency};
-pub(crate) use region::{Count, Region};
+pub(crate) use region::{REGISTER, Region};
 pub(crate) use shape::{UNROLLED_COPIES, is_unrolled, regions};

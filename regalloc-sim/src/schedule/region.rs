@@ -10,23 +10,22 @@ use crate::code::{Code, Kind, Unit};
 use crate::live::Live;
 use crate::{OpId, WordId};
 
-/// Live words, by [`Kind`].
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Count(pub [u32; 4]);
+/// Pressure is counted in thirds of a general register.
+pub(crate) const REGISTER: u32 = 3;
 
-impl Count {
-    /// What [`weight`](Self::weight) gives one general register.
-    pub const REGISTER: u32 = 3;
-
-    /// General registers, in thirds. ptxas recomputes some of the words that it could, and leaves
-    /// some uniform ones in general registers.
-    #[inline]
-    pub fn weight(self) -> u32 {
-        Self::REGISTER * self.0[Kind::Varying as usize]
-            + 2 * self.0[Kind::Recomputable as usize]
-            + self.0[Kind::Uniform as usize]
+/// What a live word adds to the pressure. ptxas recomputes some of the words that it could, and
+/// leaves some uniform ones in general registers.
+#[inline]
+fn weight(kind: Kind) -> u32 {
+    match kind {
+        Kind::Varying => REGISTER,
+        Kind::Recomputable => 2,
+        Kind::Uniform => 1,
+        Kind::Predicate => 0,
     }
 }
+
+const GENERAL: [Kind; 3] = [Kind::Varying, Kind::Recomputable, Kind::Uniform];
 
 /// An operation, or with no `op` the choice that a phi becomes once its branch is predicated.
 #[derive(Clone, Debug)]
@@ -43,8 +42,10 @@ pub(crate) struct Node {
 /// A word, or one iteration's copy of it.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Local {
-    pub kind: Kind,
-    pub node: Option<u32>,
+    /// Zero for a predicate.
+    pub weight: u32,
+    /// One more than the node that makes it; zero if it comes from outside.
+    pub made_before: u32,
     /// Its uses, and one more if it outlives the region.
     pub readers: u32,
 }
@@ -54,11 +55,11 @@ pub(crate) struct Region<'c> {
     code: &'c Code,
     flow: &'c Flow,
     live: &'c Live,
-    kinds: [Subset; 4],
+    kinds: [Subset; GENERAL.len()],
     local_of: IndexVec<WordId, u32>,
     named: Vec<WordId>,
     remaining: Vec<u32>,
-    pub entry: Count,
+    pub entry: u32,
     pub nodes: Vec<Node>,
     pub locals: Vec<Local>,
     pub reads: Vec<u32>,
@@ -72,11 +73,11 @@ impl<'c> Region<'c> {
             code,
             flow,
             live,
-            kinds: Kind::ALL.map(|kind| live.sets.subset(|word| code.words[word].kind == kind)),
+            kinds: GENERAL.map(|kind| live.sets.subset(|word| code.words[word].kind == kind)),
             local_of: index_vec![UNNAMED; code.words.len()],
             named: Vec::new(),
             remaining: Vec::new(),
-            entry: Count::default(),
+            entry: 0,
             nodes: Vec::new(),
             locals: Vec::new(),
             reads: Vec::new(),
@@ -84,13 +85,10 @@ impl<'c> Region<'c> {
     }
 
     /// What is live at the start of a block, its phis included.
-    pub fn live_at_start(&self, block: BlockId) -> Count {
-        let mut count =
-            Count(self.kinds.each_ref().map(|kind| self.live.sets.count_live_in(block, kind)));
-        for word in self.code.entry_words(block) {
-            count.0[self.code.words[word].kind as usize] += 1;
-        }
-        count
+    fn live_at_start(&self, block: BlockId) -> u32 {
+        let of_kind = |(kind, words)| weight(kind) * self.live.sets.count_live_in(block, words);
+        let phis = self.code.entry_words(block).map(|word| weight(self.code.words[word].kind));
+        GENERAL.into_iter().zip(&self.kinds).map(of_kind).chain(phis).sum()
     }
 
     /// Takes up `blocks`. With several `copies` they must be a whole loop, which is unrolled.
@@ -137,15 +135,19 @@ impl<'c> Region<'c> {
     }
 
     #[inline]
-    fn fresh(&mut self, word: WordId, node: Option<u32>) {
+    fn fresh(&mut self, word: WordId, made_before: u32) {
         self.name(word, self.locals.len() as u32);
-        self.locals.push(Local { kind: self.code.words[word].kind, node, readers: 0 });
+        self.locals.push(Local {
+            weight: weight(self.code.words[word].kind),
+            made_before,
+            readers: 0,
+        });
     }
 
     #[inline]
     fn local(&mut self, word: WordId) -> u32 {
         if self.local_of[word] == UNNAMED {
-            self.fresh(word, None);
+            self.fresh(word, 0);
         }
         self.local_of[word]
     }
@@ -164,7 +166,7 @@ impl<'c> Region<'c> {
             self.reads.push(local);
         }
         let (first_def, node) = (self.locals.len() as u32, self.nodes.len() as u32);
-        defs.for_each(|word| self.fresh(word, Some(node)));
+        defs.for_each(|word| self.fresh(word, node + 1));
         let operation = op.map(|op| &self.code.ops[op]);
         self.nodes.push(Node {
             op,
@@ -175,13 +177,23 @@ impl<'c> Region<'c> {
         });
     }
 
-    /// No order can hold more words than this [`Count::weight`].
+    /// No order has more pressure than this. A word that one node alone reads dies there in any order.
     pub fn ceiling(&self) -> u32 {
-        let made = self
-            .locals
-            .iter()
-            .filter(|local| local.node.is_some() && local.kind != Kind::Predicate);
-        self.entry.weight() + Count::REGISTER * made.count() as u32
+        let (mut words, mut growth, mut scratch) = (0, 0, 0);
+        for node in &self.nodes {
+            let made: u32 = self.defs(node).iter().map(|local| local.weight).sum();
+            let read = self.uses(node).iter().map(|&read| &self.locals[read as usize]);
+            let freed: u32 = read.map(|local| local.weight * u32::from(local.readers == 1)).sum();
+            words += self.defs(node).iter().filter(|local| local.weight > 0).count() as u32;
+            growth += made.saturating_sub(freed);
+            scratch = scratch.max(node.scratch);
+        }
+        self.entry + (REGISTER * words).min(growth + REGISTER * u32::from(scratch))
+    }
+
+    #[inline]
+    fn defs(&self, node: &Node) -> &[Local] {
+        &self.locals[node.defs.start as usize..node.defs.end as usize]
     }
 
     #[inline]
@@ -189,36 +201,36 @@ impl<'c> Region<'c> {
         &self.reads[node.uses.start as usize..node.uses.end as usize]
     }
 
-    /// The highest [`Count::weight`] when the nodes run in `order`.
+    /// The highest pressure when the nodes run in `order`.
     /// A result may take the register of an operand that dies.
     /// `at_call` hears what is live at each call.
     pub fn peak(
         &mut self,
         order: impl Iterator<Item = u32>,
-        mut at_call: impl FnMut(OpId, Count),
+        mut at_call: impl FnMut(OpId, u32),
     ) -> u32 {
         let mut remaining = std::mem::take(&mut self.remaining);
         remaining.clear();
         remaining.extend(self.locals.iter().map(|local| local.readers));
         let mut live = self.entry;
-        let mut peak = live.weight();
+        let mut peak = live;
         for node in order.map(|index| &self.nodes[index as usize]) {
             for &read in self.uses(node) {
                 remaining[read as usize] -= 1;
-                live.0[self.locals[read as usize].kind as usize] -=
-                    u32::from(remaining[read as usize] == 0);
+                live -=
+                    self.locals[read as usize].weight * u32::from(remaining[read as usize] == 0);
             }
             let mut here = live;
-            for local in &self.locals[node.defs.start as usize..node.defs.end as usize] {
-                here.0[local.kind as usize] += 1;
-                live.0[local.kind as usize] += u32::from(local.readers > 0);
+            for local in self.defs(node) {
+                here += local.weight;
+                live += local.weight * u32::from(local.readers > 0);
             }
             if let (Unit::Call, Some(op)) = (node.unit, node.op) {
                 at_call(op, here);
             } else {
-                here.0[Kind::Varying as usize] += u32::from(node.scratch);
+                here += REGISTER * u32::from(node.scratch);
             }
-            peak = peak.max(here.weight());
+            peak = peak.max(here);
         }
         self.remaining = remaining;
         peak

@@ -2,6 +2,7 @@
 //! counted loops.
 
 use cfg::{BlockId, Flow};
+use ptx_parser::InstId;
 use ssa::{Context, LoopFacts, Source};
 
 use crate::code::{Code, Unit};
@@ -66,7 +67,7 @@ pub(crate) fn is_unrolled(context: &Context<'_>, code: &Code, region: &[BlockId]
 fn forbids_unrolling(context: &Context<'_>, header: BlockId) -> bool {
     let Some(first) = context.flow().cfg.insts(header).next() else { return false };
     let Some(previous) = first.index().checked_sub(1) else { return false };
-    let gap = context.inst(previous.into()).span().end..context.inst(first).span().start;
+    let gap = context.inst(InstId::new(previous)).span().end..context.inst(first).span().start;
     let text = &context.module.text[gap.start as usize..gap.end as usize];
     memchr::memmem::find(text, b"\"nounroll\"").is_some()
 }

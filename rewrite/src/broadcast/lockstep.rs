@@ -19,11 +19,6 @@ impl Lockstep {
     /// For a kernel whose every launch has this shape.
     pub fn new(context: &Context<'_>, shape: BlockShape) -> Self {
         let (flow, ssa) = (context.flow(), context.ssa());
-        let controlled = flow.cfg.blocks().flat_map(|block| {
-            flow.controllers(block).iter().map(move |&controller| (controller, block))
-        });
-        let controlled =
-            cfg::Adjacency::new(flow.cfg.block_count(), &controlled.collect::<Vec<_>>());
         let mut found = Self {
             divergent: index_vec![false; ssa.value_count()],
             split_by: index_vec![None; flow.cfg.block_count()],
@@ -37,14 +32,16 @@ impl Lockstep {
                 if std::mem::replace(&mut found.divergent[value], true) {
                     continue;
                 }
-                for &user in ssa.users(value) {
+                for &user in context.users(value) {
                     match user {
                         User::Phi(id) => values.push(ssa[id].value),
                         User::Inst(id)
                             if context.inst(id).op().effects().contains(Effects::CONTROL) =>
                         {
                             let branch = flow.cfg.block_of(id);
-                            blocks.extend(controlled[branch].iter().map(|&block| (block, branch)));
+                            blocks.extend(
+                                flow.controlled(branch).iter().map(|&block| (block, branch)),
+                            );
                         }
                         User::Inst(id) if is_warp_number(context, context.inst(id), shape) => {}
                         User::Inst(id) => values.extend(ssa.defs(context.inst(id))),
@@ -55,7 +52,7 @@ impl Lockstep {
                     found.split_by[block] = Some(branch);
                     // Lanes that do not run a write keep something else in its register.
                     values.extend(context.insts(block).flat_map(|inst| ssa.defs(inst)));
-                    blocks.extend(controlled[block].iter().map(|&inner| (inner, branch)));
+                    blocks.extend(flow.controlled(block).iter().map(|&inner| (inner, branch)));
                 }
             } else {
                 return found;

@@ -53,14 +53,11 @@ pub fn live_instructions(context: &Context<'_>) -> IndexVec<InstId, bool> {
             |result: &Parameter| matches!(result, Parameter::Registers(all) if all.contains(reg));
         body.results.iter().any(holds)
     };
-    for inst in context.reachable_insts() {
-        if !removable[inst.spelling_index()]
+    marker.sweep(|inst| {
+        !removable[inst.spelling_index()]
             || reads_counter(inst)
             || !body.results.is_empty() && inst.defs().iter().any(is_result)
-        {
-            marker.mark(inst);
-        }
-    }
+    });
     marker.propagate();
     for (id, found) in flow.loops.iter() {
         marker.keep_unless_it_ends(id, found);
@@ -68,7 +65,39 @@ pub fn live_instructions(context: &Context<'_>) -> IndexVec<InstId, bool> {
     marker.insts
 }
 
-impl Marker<'_> {
+impl<'c> Marker<'c> {
+    /// Marks the effects and most of what they read, in one backward pass that needs no worklist.
+    /// What flows round a loop or into a branch is left pending.
+    fn sweep(&mut self, has_effect: impl Fn(Inst<'c>) -> bool) {
+        let (context, ssa, loops) = (self.context, self.context.ssa(), &self.context.flow().loops);
+        for &block in loops.order().iter().rev() {
+            for inst in context.insts(block).rev() {
+                let defs = ssa.defs(inst);
+                if defs.iter().any(|&value| self.values[value]) || has_effect(inst) {
+                    self.insts[inst.id] = true;
+                    self.reach(block);
+                    ssa.uses(inst).iter().for_each(|&value| self.values[value] = true);
+                    for &value in defs.iter().filter(|_| inst.guard().is_some()) {
+                        if let Some(kept) = ssa[value].kept.filter(|_| self.values[value]) {
+                            self.values[kept] = true;
+                        }
+                    }
+                }
+            }
+            for phi in ssa.phis(block) {
+                if !self.values[phi.value] {
+                    continue;
+                }
+                for &(from, input) in &phi.inputs {
+                    match loops.position(from) < loops.position(block) {
+                        true => self.values[input] = true,
+                        false => self.need(input),
+                    }
+                }
+            }
+        }
+    }
+
     fn mark(&mut self, inst: Inst<'_>) {
         if std::mem::replace(&mut self.insts[inst.id], true) {
             return;

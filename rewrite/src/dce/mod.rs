@@ -56,7 +56,7 @@ fn is_removable(module: &Module<'_>, variable: &Variable<'_>) -> bool {
 
 fn still_named(body: &Body<'_>, dead: &[(InstId, Fate)]) -> FxHashSet<VarId> {
     let mut mentions = rustc_hash::FxHashMap::<VarId, usize>::default();
-    let named = body.all_operands().iter().copied().filter_map(Operand::variable);
+    let named = body.symbol_operands().iter().copied().filter_map(Operand::variable);
     named.for_each(|id| *mentions.entry(id).or_default() += 1);
     for inst in dead.iter().map(|&(id, _)| body.inst(id)) {
         for id in inst.operands().iter().copied().filter_map(Operand::variable) {

@@ -53,8 +53,9 @@ pub fn narrowed(functions: &Functions<'_>, survey: &Survey<'_>, mut extents: [u3
 
     let bits = KnownBits::new(context, extents, &|_| Bits::ANY);
     let mut forms = LinearForms::new(context, &bits);
-    let reads_extent = AXES
-        .map(|axis| context.body.all_operands().contains(&Operand::Special(Special::Ntid(axis))));
+    let reads_extent = AXES.map(|axis| {
+        context.body.symbol_operands().contains(&Operand::Special(Special::Ntid(axis)))
+    });
     for reach in reaches() {
         let (inst, block) = (context.inst(reach.site.inst), flow.cfg.block_of(reach.site.inst));
         if inst.guard().is_some() {
@@ -123,7 +124,7 @@ fn is_stored(context: &Context<'_>, load: Inst<'_>) -> bool {
     let mut pending = ssa.defs(load).to_vec();
     for _ in 0..MOST_STEPS {
         let Some(value) = pending.pop() else { break };
-        for &user in ssa.users(value) {
+        for &user in context.users(value) {
             let User::Inst(id) = user else { continue };
             let inst = context.inst(id);
             if inst.guard().is_some()

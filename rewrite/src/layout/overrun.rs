@@ -7,7 +7,7 @@
 use std::collections::BTreeMap;
 
 use cfg::BlockId;
-use index_vec::{IndexVec, index_vec};
+use index_vec::IndexVec;
 use machine::WARP_SIZE;
 use ptx_parser::FuncId;
 use simt::{Facts, Program, Site, WarpAddresses};
@@ -34,16 +34,17 @@ pub fn first<'m>(
             (0..WARP_SIZE).filter(is_outside).fold(0, |lanes, lane| lanes | 1 << lane)
                 & sample.active
         };
-        let samples = &access.samples;
         // No guard can excuse an access that is never inside.
-        if !samples.is_empty() && samples.iter().all(|sample| outside(sample) == sample.active) {
+        if access.samples().next().is_some()
+            && access.samples().all(|sample| outside(&sample) == sample.active)
+        {
             return true;
         }
         // A guessed block may be too large, but every block has a first warp.
-        let is_sure = |sample: &&WarpAddresses| sample.warp == 0 || !survey.is_guessed;
+        let is_sure = |sample: &WarpAddresses| sample.warp == 0 || !survey.is_guessed;
         let function = site.function;
         let context: &Context<'_> = program.device_function(function).unwrap_or(kernel);
-        samples.iter().filter(is_sure).any(|sample| outside(sample) != 0)
+        access.samples().filter(is_sure).any(|sample| outside(&sample) != 0)
             && context.inst(site.inst).guard().is_none()
             && {
                 let blocks = guarded
@@ -58,17 +59,8 @@ pub fn first<'m>(
 /// The blocks that a run-time value may keep some lanes out of, which may be what keeps them inside.
 fn guarded_blocks(context: &Context<'_>, facts: &Facts) -> IndexVec<BlockId, bool> {
     let flow = context.flow();
-    let mut guarded = index_vec![false; flow.cfg.block_count()];
-    context.sweep(|block| {
-        let is_undecided = |by| {
-            let branch = flow
-                .cfg
-                .terminator(&context.body, by)
-                .and_then(|branch| facts.branches.get(&branch.id));
-            branch.is_some_and(|branch| !branch.decided)
-        };
-        let now = flow.controllers(block).iter().any(|&by| guarded[by] || is_undecided(by));
-        std::mem::replace(&mut guarded[block], now) != now
-    });
-    guarded
+    flow.deciding(|by| {
+        let branch = flow.cfg.terminator(&context.body, by);
+        branch.and_then(|branch| facts.branches.get(&branch.id)).is_some_and(|facts| !facts.decided)
+    })
 }

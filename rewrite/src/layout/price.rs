@@ -36,7 +36,7 @@ impl Frequencies {
     pub fn record(&mut self, functions: &Functions<'_>, site: Site, access: &AccessFacts) {
         let executions = access.costs.totals.executions;
         *self.executions.entry(site).or_default() += executions;
-        let unsampled = executions - access.samples.iter().map(|sample| sample.weight).sum::<f64>();
+        let unsampled = executions - access.samples().map(|sample| sample.weight).sum::<f64>();
         if unsampled > 1e-6 * executions {
             let each = if is_regular(functions, site, access) {
                 REGULAR_WAVEFRONTS

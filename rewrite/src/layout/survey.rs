@@ -116,7 +116,7 @@ impl<'m> Survey<'m> {
             matches!(operand, Operand::Special(Special::TotalSmemSize | Special::AggrSmemSize))
         };
         survey.reads_total_size =
-            functions.iter().any(|context| context.body.all_operands().iter().any(is_total));
+            functions.iter().any(|context| context.body.symbol_operands().iter().any(is_total));
         survey.is_rewritten =
             functions.iter().any(|context| builder::is_marked(&context.body, TAG));
         survey.provenance = Provenance::new(&functions, &survey.arrays);

@@ -76,7 +76,7 @@ impl Recorder {
             (Role::Merged { member_bytes }, merged.0.width_bytes, merged.0.lead_bytes)
         });
         for (role, width_bytes, lead_bytes) in [own].into_iter().chain(merged) {
-            for sample in &facts.samples {
+            for sample in facts.samples() {
                 let offset = |lane: usize| match sample.active >> lane & 1 {
                     0 => 0,
                     _ => (sample.offsets[lane] as i32).wrapping_sub(lead_bytes as i32),

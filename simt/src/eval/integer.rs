@@ -1,7 +1,6 @@
 //! Instructions whose result depends only on each lane's own operands.
 
 use ptx_parser::{Compare, Flag, Inst, Op, Operand, Type};
-use smallvec::smallvec;
 
 use super::{Evaluator, Results, register_bits};
 use crate::lanes::{ABSENT, Anchor, Binary, IntType, Known, Lanes, Pointee, low_bits};
@@ -24,7 +23,7 @@ impl Evaluator<'_> {
                     Type::Pred => self.predicate_logic(inst)?,
                     _ => self.integer(inst, IntType::of(ty)?, register_bits(self.context, reg))?,
                 };
-                Some(smallvec![result])
+                Some(Results::from_buf([result]))
             }
             _ => None,
         }

@@ -3,7 +3,6 @@
 mod integer;
 mod warp;
 
-use index_vec::IndexVec;
 use ptx_parser::{
     Base, Effects, Flag, FunctionKind, Inst, Op, Operand, Reg, Space, Special, Type, VarId,
 };
@@ -11,17 +10,16 @@ use smallvec::SmallVec;
 use ssa::{Context, ParamFlow, Piece, ValueId};
 
 use crate::lanes::{Anchor, Binary, IntType, Known, Lanes, Pointee, Spread, Tables, low_bits};
+use crate::values::Values;
 use crate::{ArrayId, Launch, Site, Uniformity};
 
 /// Pointer parameters are taken to be aligned as `cudaMalloc` aligns.
 const PARAMETER_ZEROS: u32 = 8;
 
-/// `None` for a value that is undefined, or not yet reached, or that nothing of interest needs.
-pub type Values = IndexVec<ValueId, Option<Lanes>>;
 /// What is known of a call's arguments or results.
 pub type Pieces = Vec<(Piece, Lanes)>;
 /// One for each register that an instruction writes.
-pub type Results = SmallVec<[Lanes; 2]>;
+pub type Results = SmallVec<[Lanes; 1]>;
 
 pub struct Evaluator<'e> {
     pub tables: &'e mut Tables,
@@ -29,6 +27,8 @@ pub struct Evaluator<'e> {
     pub launch: &'e Launch,
     pub arguments: &'e Pieces,
     pub values: &'e Values,
+    /// What is known better than in `values`.
+    pub refined: Option<&'e Values>,
     /// How far the threads agree on reaching the instruction.
     pub control: Uniformity,
 }
@@ -55,20 +55,34 @@ impl Evaluator<'_> {
         }
     }
 
+    #[inline]
+    fn known(&self, value: ValueId) -> Option<&Lanes> {
+        self.refined.and_then(|refined| refined.get(value)).or_else(|| self.values.get(value))
+    }
+
+    #[inline]
     pub fn register(&self, inst: Inst<'_>, reg: Reg) -> Lanes {
-        let value = self.values[self.context.ssa().read(inst, reg)];
-        value.unwrap_or_else(|| self.opaque(reg, self.origin(inst, Uniformity::Divergent)))
+        match self.known(self.context.ssa().read(inst, reg)) {
+            Some(&value) => value,
+            None => self.opaque(reg, self.origin(inst, Uniformity::Divergent)),
+        }
     }
 
     /// The predicate under which the instruction runs.
+    #[inline]
     pub fn guard(&mut self, inst: Inst<'_>) -> Option<Lanes> {
         let guard = inst.guard()?;
         let value = self.register(inst, guard.predicate);
         Some(if guard.negated { self.tables.not(value) } else { value })
     }
 
+    #[inline]
     pub fn operand(&mut self, inst: Inst<'_>, index: usize) -> Lanes {
-        self.value(inst, inst.operand(index))
+        match inst.operands().get(index) {
+            Some(&Operand::Reg(reg)) => self.register(inst, reg),
+            Some(&Operand::Int(value)) => Lanes::constant(value),
+            _ => self.value(inst, inst.operand(index)),
+        }
     }
 
     /// An operand in the place of a predicate.
@@ -170,8 +184,8 @@ impl Evaluator<'_> {
             let of_reg = self.tables.spread(&self.register(inst, reg));
             spread = self.tables.combine(spread, of_reg);
         }
-        for &operand in (1..inst.operands().len()).flat_map(|index| inst.elements(index)) {
-            if let Operand::Special(special) = operand {
+        for operand in (1..inst.operands().len()).flat_map(|index| inst.elements(index)) {
+            if let Operand::Special(special) = *operand {
                 let value = self.special(inst, special);
                 let of_special = self.tables.spread(&value);
                 spread = self.tables.combine(spread, of_special);
@@ -183,11 +197,14 @@ impl Evaluator<'_> {
     /// What each register that the instruction writes holds afterwards. `returned` is what the
     /// callee gives back, for a load of a call's result.
     pub fn results(&mut self, inst: Inst<'_>, returned: Option<&Pieces>) -> Results {
+        if inst.guard().is_none() {
+            return self.unguarded_results(inst, returned);
+        }
         let mut results = self.unguarded_results(inst, returned);
         if let Some(guard) = self.guard(inst) {
             let ssa = self.context.ssa();
             for (result, &value) in results.iter_mut().zip(ssa.defs(inst)) {
-                if let Some(kept) = ssa[value].kept.and_then(|kept| self.values[kept]) {
+                if let Some(kept) = ssa[value].kept.and_then(|kept| self.known(kept).copied()) {
                     *result = self.tables.choose(
                         register_bits(self.context, ssa[value].reg),
                         &guard,

@@ -79,7 +79,23 @@ pub enum Binary {
 }
 
 impl Binary {
-    #[inline]
+    /// The common operations get loops of their own, in which nothing is left to choose.
+    pub fn apply_to_all(
+        self,
+        ty: IntType,
+        pairs: impl Iterator<Item = (i64, i64)>,
+        out: &mut Vec<i64>,
+    ) {
+        match self {
+            Self::Add => out.extend(pairs.map(|(a, b)| Self::Add.apply(ty, a, b))),
+            Self::Mul => out.extend(pairs.map(|(a, b)| Self::Mul.apply(ty, a, b))),
+            Self::And => out.extend(pairs.map(|(a, b)| Self::And.apply(ty, a, b))),
+            Self::Or => out.extend(pairs.map(|(a, b)| Self::Or.apply(ty, a, b))),
+            _ => out.extend(pairs.map(|(a, b)| self.apply(ty, a, b))),
+        }
+    }
+
+    #[inline(always)]
     pub fn apply(self, ty: IntType, a: i64, b: i64) -> i64 {
         let bits = ty.width();
         let unsigned = a as u64 & low_bits(bits);

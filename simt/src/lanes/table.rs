@@ -4,7 +4,7 @@
 //! added. So a [`Known`] is a constant plus an interned table, adding a constant is free, and every
 //! other operation is remembered.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use index_vec::IndexVec;
 use machine::{BlockShape, WARP_SIZE};
@@ -23,7 +23,7 @@ pub struct Known {
     pub offset: i64,
 }
 
-const FLAT: TableId = TableId::from_raw_unchecked(0);
+const FLAT: TableId = TableId::new(0);
 
 impl Known {
     pub const ZERO: Self = Self::constant(0);
@@ -47,7 +47,7 @@ impl Classes {
 }
 
 struct Table {
-    values: Rc<[i64]>,
+    values: Arc<[i64]>,
     min: i64,
     max: i64,
     trailing_zeros: u32,
@@ -55,6 +55,8 @@ struct Table {
     classes: Option<Classes>,
     /// For each warp, the lanes whose value is not zero. Only for a table of truth values.
     nonzero: Box<[u32]>,
+    /// The last kernel that had a use for it.
+    used_by: u32,
 }
 
 #[derive(PartialEq, Eq, Hash)]
@@ -68,16 +70,20 @@ enum Question {
 pub struct Tables {
     pub shape: BlockShape,
     tables: IndexVec<TableId, Table>,
-    interned: FxHashMap<Rc<[i64]>, TableId>,
+    interned: FxHashMap<Arc<[i64]>, TableId>,
     answers: FxHashMap<Question, Known>,
     scratch: Vec<i64>,
+    /// Counts the kernels that these tables have served.
+    kernel: u32,
+    /// How many numbers the current one would have tabulated by itself.
+    used: usize,
     /// Every lane is a class of its own.
     pub apart: Classes,
     pub lane: Known,
     pub tid: [Known; 3],
 }
 
-/// Numbers kept in all tables together: 64 MiB.
+/// Numbers that one kernel may tabulate: 64 MiB.
 const CAPACITY: usize = 8 << 20;
 
 fn nonzero_lanes(warp: &[i64]) -> u32 {
@@ -92,6 +98,8 @@ impl Tables {
             interned: FxHashMap::default(),
             answers: FxHashMap::default(),
             scratch: Vec::new(),
+            kernel: 0,
+            used: 0,
             apart: Classes::WHOLE,
             lane: Known::ZERO,
             tid: [Known::ZERO; 3],
@@ -105,9 +113,26 @@ impl Tables {
         tables
     }
 
+    /// Each kernel has the same budget, whatever earlier ones left here.
+    pub fn start_kernel(&mut self) {
+        (self.kernel, self.used) = (self.kernel + 1, 0);
+    }
+
+    #[inline]
+    fn count_use(&mut self, id: TableId) {
+        if std::mem::replace(&mut self.tables[id].used_by, self.kernel) != self.kernel {
+            self.used += self.threads();
+        }
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.tables.len() * self.threads() * size_of::<i64>()
+            + self.answers.len() * size_of::<(Question, Known)>()
+    }
+
     /// Whether new values should be given up on rather than tabulated.
     pub fn is_full(&self) -> bool {
-        self.tables.len() * self.threads() > CAPACITY
+        self.used > CAPACITY
     }
 
     pub fn threads(&self) -> usize {
@@ -126,7 +151,7 @@ impl Tables {
         let offset = wrap(values[0], bits);
         values.iter_mut().for_each(|value| *value = wrap(value.wrapping_sub(offset), bits));
         let table = self.interned.get(values.as_slice()).copied().unwrap_or_else(|| {
-            let shared: Rc<[i64]> = values.as_slice().into();
+            let shared: Arc<[i64]> = values.as_slice().into();
             let (min, max, ones) = values.iter().fold((0, 0, 0), |(min, max, ones), &value| {
                 (value.min(min), value.max(max), ones | value)
             });
@@ -140,27 +165,37 @@ impl Tables {
                     .chunks(WARP_SIZE)
                     .all(|warp| warp.iter().all(|&value| value == warp[0])),
                 classes: None,
+                used_by: 0,
                 nonzero: truths.chunks(WARP_SIZE).map(nonzero_lanes).collect(),
             });
             self.interned.insert(shared, id);
             id
         });
         self.scratch = values;
+        self.count_use(table);
         Known { table, offset }
     }
 
+    #[inline]
     fn remembered(&mut self, question: Question, work: impl FnOnce(&mut Self) -> Known) -> Known {
-        self.answers.get(&question).copied().unwrap_or_else(|| {
-            let answer = work(self);
-            self.answers.insert(question, answer);
-            answer
-        })
+        if let Some(&answer) = self.answers.get(&question) {
+            self.count_use(answer.table);
+            return answer;
+        }
+        let answer = work(self);
+        self.answers.insert(question, answer);
+        answer
     }
 
     /// Not cut to any width.
     #[inline]
     pub fn at(&self, known: Known, thread: usize) -> i64 {
         known.offset.wrapping_add(self.tables[known.table].values[thread])
+    }
+
+    /// Each thread's number less the first thread's.
+    pub fn differences(&self, known: Known) -> Arc<[i64]> {
+        self.tables[known.table].values.clone()
     }
 
     /// The values in one warp's lanes; zero in lanes that the block does not have.
@@ -187,19 +222,21 @@ impl Tables {
         }
     }
 
+    #[inline]
     pub fn apply(&mut self, op: Binary, ty: IntType, a: Known, b: Known) -> Known {
-        if let (Some(a), Some(b)) = (a.as_constant(), b.as_constant()) {
-            return Known::constant(op.apply(ty, a, b));
+        match (a.as_constant(), b.as_constant()) {
+            (Some(a), Some(b)) => Known::constant(op.apply(ty, a, b)),
+            _ => self.apply_by_thread(op, ty, a, b),
         }
+    }
+
+    fn apply_by_thread(&mut self, op: Binary, ty: IntType, a: Known, b: Known) -> Known {
         self.remembered(Question::Apply(op, ty, a, b), |tables| {
             let mut values = std::mem::take(&mut tables.scratch);
             values.clear();
             let pairs = tables.tables[a.table].values.iter().zip(&*tables.tables[b.table].values);
-            values.extend(
-                pairs.map(|(x, y)| {
-                    op.apply(ty, a.offset.wrapping_add(*x), b.offset.wrapping_add(*y))
-                }),
-            );
+            let pairs = pairs.map(|(x, y)| (a.offset.wrapping_add(*x), b.offset.wrapping_add(*y)));
+            op.apply_to_all(ty, pairs, &mut values);
             tables.intern(ty.bits.into(), values)
         })
     }
@@ -218,7 +255,10 @@ impl Tables {
     }
 
     pub fn scale(&mut self, bits: u32, a: Known, factor: i64) -> Known {
-        let table = self.apply_to_tables(Binary::Mul, bits, a, Known::constant(factor));
+        let table = match a.table {
+            FLAT => FLAT,
+            _ => self.apply_to_tables(Binary::Mul, bits, a, Known::constant(factor)),
+        };
         Known { table, offset: wrap(a.offset.wrapping_mul(factor), bits) }
     }
 
@@ -278,20 +318,28 @@ impl Tables {
     }
 
     /// Groups the lanes that have equal numbers.
+    #[inline]
     pub fn classes(&mut self, known: Known) -> Classes {
         let table = &self.tables[known.table];
         if table.same_in_each_warp {
             return Classes::WHOLE;
         }
         if let Some(classes) = table.classes {
+            self.count_use(classes.0);
             return classes;
         }
-        let values = table.values.clone();
+        self.find_classes(known)
+    }
+
+    #[cold]
+    fn find_classes(&mut self, known: Known) -> Classes {
+        let values = self.differences(known);
         let classes = self.partition(|a, b| values[a] == values[b]);
         *self.tables[known.table].classes.insert(classes)
     }
 
     /// Groups the lanes that both partitions group.
+    #[inline]
     pub fn meet(&mut self, a: Classes, b: Classes) -> Classes {
         if a == b || b == Classes::WHOLE || a == self.apart {
             return a;
@@ -299,6 +347,10 @@ impl Tables {
         if a == Classes::WHOLE || b == self.apart {
             return b;
         }
+        self.meet_by_lane(a, b)
+    }
+
+    fn meet_by_lane(&mut self, a: Classes, b: Classes) -> Classes {
         let work = |tables: &mut Self| {
             let [x, y] = [a, b].map(|classes| tables.tables[classes.0].values.clone());
             Known { table: tables.partition(|i, j| x[i] == x[j] && y[i] == y[j]).0, offset: 0 }

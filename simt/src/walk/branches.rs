@@ -3,10 +3,11 @@
 use cfg::BlockId;
 use ptx_parser::{Compare, Op};
 
-use super::{Event, Walker};
+use super::Walker;
 use crate::Uniformity;
 use crate::facts::{BranchFacts, LaneSplit};
 use crate::lanes::{Binary, IntType, Known, Lanes, Mask, UNDECIDED, Unknown};
+use crate::sorted::Absorb;
 
 /// What the verdict on a branch depends on.
 #[derive(PartialEq, Eq, Hash)]
@@ -39,7 +40,7 @@ impl Walker<'_, '_> {
             let by_index = self.judge(&index, false, jumping, weight);
             facts
                 .get_or_insert(by_index)
-                .absorb(BranchFacts { splitting_executions: 0.0, ..by_index });
+                .absorb(&mut BranchFacts { splitting_executions: 0.0, ..by_index });
         }
         for (to, position) in cfg.jump_targets(branch).zip(0..) {
             let tables = &mut self.engine.tables;
@@ -59,7 +60,7 @@ impl Walker<'_, '_> {
             if cfg.successors(block).nth(1).is_some() {
                 facts.uniformity = facts.uniformity.min(self.summary.control.branch(block));
             }
-            self.log.push(Event::Branch(branch.id, facts));
+            self.log.branches.push((branch.id, facts));
         }
     }
 

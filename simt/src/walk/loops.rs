@@ -4,7 +4,7 @@ use cfg::{BlockId, LoopId, LoopShape};
 use ptx_parser::{Compare, Op};
 use ssa::{ExitTest, LoopFacts, Source};
 
-use super::{Arrivals, Event, Walker};
+use super::{Arrivals, Walker};
 use crate::Uniformity;
 use crate::facts::Trips;
 use crate::lanes::{Binary, IntType, Known, Lanes, Mask, Tables, holds};
@@ -31,7 +31,7 @@ impl Walker<'_, '_> {
         let restore = |walker: &mut Self, saved: Vec<Option<Arrivals>>| {
             targets.iter().zip(saved).for_each(|(&to, arrivals)| walker.arrivals[to] = arrivals);
         };
-        let (before, log_start, doubts) = (outside(self), self.log.len(), self.doubts);
+        let (before, log_start, doubts) = (outside(self), self.log.mark(), self.doubts);
 
         let facts = LoopFacts::new(self.context, id);
         let counted = facts.test.and_then(|test| self.count_trips(&test, entering.threads));
@@ -42,7 +42,7 @@ impl Walker<'_, '_> {
         };
         self.walk_iteration(id, whole, weight * trips.estimate());
         self.arrivals[found.header] = None;
-        self.log.push(Event::Loop(id, if found.exits.len() == 1 { trips } else { Trips::Unknown }));
+        self.log.trips.push((id, if found.exits.len() == 1 { trips } else { Trips::Unknown }));
 
         let may_be_short = match counted {
             Some(count) => count <= MOST_ITERATIONS,
@@ -57,13 +57,16 @@ impl Walker<'_, '_> {
         {
             return;
         }
-        let (after, log_end, doubts_after) = (outside(self), self.log.len(), self.doubts);
+        let (after, log_end, doubts_after) = (outside(self), self.log.mark(), self.doubts);
         restore(self, before);
         self.doubts = doubts;
         match self.unroll(id, entering, counted.is_some(), weight) {
             Some(count) => {
-                self.log.drain(log_start..log_end);
-                self.log.push(Event::Loop(
+                self.log.forget(log_start, log_end);
+                if self.unrolling == 0 {
+                    self.log.condense(log_start);
+                }
+                self.log.trips.push((
                     id,
                     if counted.is_some() && found.exits.len() > 1 {
                         Trips::Unknown
@@ -73,7 +76,7 @@ impl Walker<'_, '_> {
                 ));
             }
             None => {
-                self.log.truncate(log_end);
+                self.log.forget(log_end, self.log.mark());
                 self.doubts = doubts_after;
                 restore(self, after);
             }
@@ -100,15 +103,16 @@ impl Walker<'_, '_> {
         while let Some(arrivals) =
             next.take_if(|_| count < MOST_ITERATIONS && self.engine.steps_left > 0)
         {
-            let log_start = self.log.len();
+            let log_start = self.log.mark();
             self.walk_iteration(id, arrivals, weight);
             next = self.arrivals[found.header].take();
             count += 1;
             // Without a count, go on only while it is known who leaves.
             let cfg = &self.context.flow().cfg;
-            let leaves_undecided = |event: &Event| matches!(event, Event::Branch(inst, facts) if !facts.decided && found.exits.iter().any(|exit| exit.from == cfg.block_of(*inst)));
-            if !is_counted
-                && (found.exits.is_empty() || self.log[log_start..].iter().any(leaves_undecided))
+            let is_exit = |inst| found.exits.iter().any(|exit| exit.from == cfg.block_of(inst));
+            let mut undecided =
+                self.log.branches[log_start.branches..].iter().filter(|(_, facts)| !facts.decided);
+            if !is_counted && (found.exits.is_empty() || undecided.any(|&(inst, _)| is_exit(inst)))
             {
                 break;
             }
@@ -129,7 +133,7 @@ impl Walker<'_, '_> {
         }
         let was_flat = std::mem::replace(&mut self.engine.is_flat, true);
         for &block in loops.blocks(id).iter().filter(|_| threads != Mask::NONE) {
-            self.log.extend(loops.headed_by(block).map(|inner| Event::Loop(inner, Trips::Unknown)));
+            self.log.trips.extend(loops.headed_by(block).map(|inner| (inner, Trips::Unknown)));
             self.walk_block(
                 block,
                 Arrivals { threads, inputs: Vec::new() },
@@ -151,12 +155,12 @@ impl Walker<'_, '_> {
                 facts.inductions.iter().find(|induction| induction.current == phi.value)?;
             let update = context.inst(induction.update);
             if !in_step
-                || !self.refined[induction.start]
+                || !self.is_refined(induction.start)
                 || !matches!(update.op(), Op::Add | Op::Sub)
             {
                 return None;
             }
-            let (start, step) = (self.values[induction.start]?, self.source(induction.step)?);
+            let (start, step) = (self.value(induction.start)?, self.source(induction.step)?);
             let (tables, bits) = (&mut self.engine.tables, update.spelling().ty()?.bits());
             let iteration = Lanes::opaque(tables.spread_of(Uniformity::Block, None));
             let travelled = tables.product(bits, step, iteration);
@@ -167,7 +171,7 @@ impl Walker<'_, '_> {
 
     fn source(&self, source: Source) -> Option<Lanes> {
         match source {
-            Source::Value(value) => self.values[value],
+            Source::Value(value) => self.value(value),
             Source::Int(value) => Some(Lanes::constant(value)),
             Source::Other => None,
         }
@@ -175,7 +179,7 @@ impl Walker<'_, '_> {
 
     /// How often the header runs for the thread that stays longest, if the test alone ends the loop.
     fn count_trips(&mut self, test: &ExitTest, threads: Mask) -> Option<u64> {
-        let (start, bound) = (self.values[test.induction.start]?, self.source(test.bound)?);
+        let (start, bound) = (self.value(test.induction.start)?, self.source(test.bound)?);
         let (step, offset) =
             (self.source(test.induction.step)?.as_exact()?, self.source(test.offset)?.as_exact()?);
         let update = self.context.inst(test.induction.update);

@@ -7,33 +7,25 @@
 //! iteration by iteration. What is seen goes into a log, so that an attempt at a loop can be undone.
 
 mod branches;
+mod log;
 mod loops;
 mod observe;
 
 pub use branches::Judged;
 pub use observe::shared_op;
 
-use cfg::{BlockId, Cfg, LoopId};
+use cfg::{BlockId, Cfg};
 use index_vec::{IndexVec, index_vec};
-use ptx_parser::{Effects, FuncId, Inst, InstId, Op};
+use ptx_parser::{Effects, Inst, Op};
 use ssa::{Context, ValueId};
 
+use self::log::{Call, Log};
 use crate::Uniformity;
 use crate::engine::{Engine, Invocation, Prepared};
-use crate::eval::{Evaluator, Values, register_bits};
-use crate::facts::{AccessFacts, AccessKey, BranchFacts, Facts, SyncFacts, Trips};
+use crate::eval::{Evaluator, register_bits};
 use crate::lanes::{Lanes, Mask};
 use crate::summary::Summary;
-
-enum Event {
-    Access(AccessKey, AccessFacts),
-    Branch(InstId, BranchFacts),
-    Sync(InstId, SyncFacts),
-    Loop(LoopId, Trips),
-    Ran(BlockId, f64),
-    Called(Vec<(FuncId, Facts)>),
-    Unfollowed(FuncId),
-}
+use crate::values::Values;
 
 /// The threads on their way to a block, and what they bring for each of its phis.
 #[derive(Clone)]
@@ -48,11 +40,10 @@ struct Walker<'w, 'p> {
     invocation: &'w Invocation,
     summary: &'w Summary,
     prepared: &'w Prepared,
-    values: Values,
-    /// Whether a value now differs from the summary's.
-    refined: IndexVec<ValueId, bool>,
+    /// The values that now differ from the summary's.
+    refined: Values,
     arrivals: IndexVec<BlockId, Option<Arrivals>>,
-    log: Vec<Event>,
+    log: Log,
     /// Counts the things seen that following a loop's iterations might make more precise.
     doubts: usize,
     /// How many loops around the current block are being followed iteration by iteration.
@@ -77,10 +68,9 @@ pub fn function<'p>(
         invocation,
         summary,
         prepared: &prepared,
-        values: summary.values.clone(),
-        refined: index_vec![false; summary.values.len()],
+        refined: Values::new(context.ssa().value_count(), 0),
         arrivals: index_vec![None; flow.cfg.block_count()],
-        log: Vec::with_capacity(prepared.slice.watched + 2 * flow.cfg.block_count()),
+        log: Log { accesses: Vec::with_capacity(prepared.slice.accesses), ..Log::default() },
         doubts: 0,
         unrolling: 0,
         budget_exhausted: false,
@@ -89,26 +79,15 @@ pub fn function<'p>(
     walker.walk(0..flow.loops.order().len(), weight);
 
     let Walker { log, budget_exhausted, .. } = walker;
-    let mut facts = Facts {
-        uniformity: summary
-            .values
-            .iter()
-            .map(|value| value.as_ref().map(|value| engine.tables.uniformity(value)))
-            .collect(),
-        frequency: index_vec![0.0; flow.cfg.block_count()],
-        budget_exhausted: budget_exhausted || engine.tables.is_full(),
-        ..Facts::default()
-    };
+    let (mut facts, calls) = log.finish(flow.cfg.block_count());
+    facts.uniformity =
+        summary.values.iter().map(|value| Some(engine.tables.uniformity(value?))).collect();
+    facts.budget_exhausted = budget_exhausted || engine.tables.is_full();
     let mut all = Vec::new();
-    for event in log {
-        match event {
-            Event::Access(key, access) => facts.record_access(key, access),
-            Event::Branch(inst, branch) => facts.record_branch(inst, branch),
-            Event::Sync(inst, sync) => facts.record_sync(inst, sync),
-            Event::Loop(id, trips) => facts.record_trips(id, trips),
-            Event::Ran(block, executions) => facts.frequency[block] += executions,
-            Event::Called(callees) => all.extend(callees),
-            Event::Unfollowed(function) => _ = engine.unfollowed.insert(function),
+    for call in calls {
+        match call {
+            Call::Followed(callees) => all.extend(callees),
+            Call::Unfollowed(function) => _ = engine.unfollowed.insert(function),
         }
     }
     for (function, facts) in all.into_iter().chain([(context.id(), facts)]) {
@@ -124,18 +103,25 @@ impl<'p> Walker<'_, 'p> {
         self.engine.evaluator(
             self.context,
             self.invocation,
-            &self.values,
+            &self.summary.values,
+            Some(&self.refined),
             self.summary.control.reached(block),
         )
     }
 
     /// `None` goes back to what the summary says.
-    fn set(&mut self, value: ValueId, better: Option<Lanes>) {
-        let general = self.summary.values[value];
-        if better.is_some() || self.refined[value] {
-            self.values[value] = better.or(general);
-            self.refined[value] = self.values[value] != general;
-        }
+    #[inline]
+    fn set(&mut self, value: ValueId, better: Option<&Lanes>) {
+        self.refined.set(value, better.filter(|_| better != self.summary.values.get(value)));
+    }
+
+    fn value(&self, value: ValueId) -> Option<Lanes> {
+        self.refined.get(value).or_else(|| self.summary.values.get(value)).copied()
+    }
+
+    #[inline]
+    fn is_refined(&self, value: ValueId) -> bool {
+        self.refined.get(value).is_some()
     }
 
     /// Walks a stretch of the block order that is made of whole loops and single blocks.
@@ -161,13 +147,13 @@ impl<'p> Walker<'_, 'p> {
         let (ssa, steps) = (context.ssa(), &prepared.slice.steps[block]);
         let mut inputs = arrivals.inputs.into_iter();
         for phi in ssa.phis(block).filter(|phi| prepared.slice.needed[phi.value]) {
-            self.set(phi.value, inputs.next().flatten());
+            self.set(phi.value, inputs.next().flatten().as_ref());
         }
         if self.unrolling > 0 {
             self.engine.steps_left = self.engine.steps_left.saturating_sub(steps.len() + 4);
         }
         let warps = self.warps_with(threads);
-        self.log.push(Event::Ran(block, weight * f64::from(warps)));
+        self.log.runs.push((block, weight * f64::from(warps)));
         for inst in steps.iter().map(|&id| context.inst(id)) {
             if inst.op().effects() != Effects::PURE {
                 self.observe(block, inst, threads, weight);
@@ -191,17 +177,21 @@ impl<'p> Walker<'_, 'p> {
     fn refine(&mut self, block: BlockId, inst: Inst<'p>) {
         let ssa = self.context.ssa();
         let defs = ssa.defs(inst);
-        let mut inputs =
-            ssa.uses(inst).iter().copied().chain(defs.iter().filter_map(|&value| ssa[value].kept));
-        let can_gain = inst.op().effects() == Effects::PURE
-            || matches!(inst.op(), Op::Ld | Op::Shfl)
-                && self.summary.control.in_step(self.context.flow(), block) == Uniformity::Block;
-        if can_gain
-            && inputs.any(|value| self.refined[value])
+        let keeps_refined =
+            |&value: &ValueId| ssa[value].kept.is_some_and(|kept| self.is_refined(kept));
+        let reads_refined = ssa.uses(inst).iter().any(|&value| self.is_refined(value))
+            || inst.guard().is_some() && defs.iter().any(keeps_refined);
+        let can_gain = || {
+            inst.op().effects() == Effects::PURE
+                || matches!(inst.op(), Op::Ld | Op::Shfl)
+                    && self.summary.control.in_step(self.context.flow(), block) == Uniformity::Block
+        };
+        if reads_refined
+            && can_gain()
             && defs.iter().any(|&value| self.prepared.slice.needed[value])
         {
             let results = self.evaluator(block).results(inst, None);
-            defs.iter().zip(results).for_each(|(&value, result)| self.set(value, Some(result)));
+            defs.iter().zip(&results).for_each(|(&value, result)| self.set(value, Some(result)));
         } else {
             defs.iter().for_each(|&value| self.set(value, None));
         }
@@ -222,7 +212,7 @@ impl<'p> Walker<'_, 'p> {
         {
             inputs.resize(inputs.len().max(index + 1), None);
             let Some(&(_, input)) = phi.inputs.iter().find(|(by, _)| *by == from) else { continue };
-            let Some(value) = self.values[input] else { continue };
+            let Some(value) = self.value(input) else { continue };
             let timing = control.timing(context, to, input);
             let value = self.engine.blur(context, input, value, timing);
             let (tables, bits) =

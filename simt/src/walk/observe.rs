@@ -4,11 +4,13 @@ use cfg::BlockId;
 use machine::SharedOp;
 use ptx_parser::{Access, AccessKind, Inst, Op, Space, Type};
 
-use super::{Event, Walker};
+use super::Walker;
+use super::log::Call;
 use crate::Uniformity;
 use crate::engine::Invocation;
 use crate::facts::{
-    AccessFacts, AccessKey, Certainty, Costs, MaskMismatch, SyncFacts, Totals, WarpAddresses,
+    AccessFacts, AccessKey, Certainty, Costs, MaskMismatch, Sample, SyncFacts, Totals,
+    WarpAddresses,
 };
 use crate::lanes::{Anchor, Known, Lanes, Mask};
 use crate::measure::{Measurement, Memory, Request};
@@ -55,12 +57,14 @@ impl<'p> Walker<'_, 'p> {
         if active == Mask::NONE {
             return;
         }
-        for access in inst
-            .accesses()
-            .filter(|access| !matches!(access.space, Some(Space::Param | Space::Const)))
+        if inst
+            .access()
+            .is_some_and(|first| !matches!(first.space, Some(Space::Param | Space::Const)))
         {
-            let address = self.evaluator(block).operand(inst, access.operand);
-            self.observe_access(inst, access, &address, active, weight);
+            inst.accesses().for_each(|access| {
+                let address = self.evaluator(block).operand(inst, access.operand);
+                self.observe_access(inst, access, &address, active, weight);
+            });
         }
         if inst.op() == Op::Call || is_block_barrier(inst.op()) || member_mask(inst).is_some() {
             let of_guard = guard.map(|guard| self.judge(&guard, true, threads, weight));
@@ -72,7 +76,7 @@ impl<'p> Walker<'_, 'p> {
             {
                 self.check_mask(mask, active, &mut facts);
             }
-            self.log.push(Event::Sync(inst.id, facts));
+            self.log.syncs.push((inst.id, facts));
         }
         if inst.op() == Op::Call {
             self.follow_call(block, inst, active, weight);
@@ -142,10 +146,9 @@ impl<'p> Walker<'_, 'p> {
                 Request { memory, width_bytes: access.width_bytes, lanes: access.kind.lanes() };
             self.measure(inst, request, address, active, weight, &mut facts);
         }
-        self.log.push(Event::Access(
-            AccessKey { inst: inst.id, operand: access.operand, space },
-            facts,
-        ));
+        self.log
+            .accesses
+            .push((AccessKey { inst: inst.id, operand: access.operand, space }, facts));
     }
 
     fn measure(
@@ -203,21 +206,25 @@ impl<'p> Walker<'_, 'p> {
         self.doubts += usize::from(!is_exact && (is_shared || address.unknown.source.is_none()));
 
         let tables = &self.engine.tables;
-        let addresses_of = |warp: usize| WarpAddresses {
-            warp: warp as u32,
-            offsets: tables.warp(address.known, warp),
-            active: tables.lanes(active.0, warp) & request.lanes,
-            slack_bytes: (!address.unknown.is_none()).then(|| 1 << address.unknown.uniform_zeros),
-            weight,
-        };
+        let lanes_of = |warp: usize| tables.lanes(active.0, warp) & request.lanes;
+        let slack_bytes = (!address.unknown.is_none()).then(|| 1 << address.unknown.uniform_zeros);
         if measured.warps > 0 && (is_shared || measured.worst.excess() > 0) {
-            facts.example = Some(Box::new(addresses_of(measured.worst_warp)));
+            facts.example = Some(Box::new(WarpAddresses {
+                warp: measured.worst_warp as u32,
+                offsets: tables.warp(address.known, measured.worst_warp),
+                active: lanes_of(measured.worst_warp),
+                slack_bytes,
+                weight,
+            }));
         }
         if is_shared && self.engine.detail.samples && !address.unknown.varies() {
-            facts.samples = (0..tables.shape.warps() as usize)
-                .map(addresses_of)
-                .filter(|sample| sample.active != 0)
-                .collect();
+            facts.samples = vec![Sample {
+                start: address.known.offset,
+                table: tables.differences(address.known),
+                active: (0..tables.shape.warps() as usize).map(lanes_of).collect(),
+                slack_bytes,
+                weight,
+            }];
         }
     }
 
@@ -244,21 +251,19 @@ impl<'p> Walker<'_, 'p> {
     fn follow_call(&mut self, block: BlockId, call: Inst<'p>, threads: Mask, weight: f64) {
         let Some(invocation) = Invocation::of(&mut self.evaluator(block), call) else {
             let anyone =
-                self.engine.program.device_functions().map(|callee| Event::Unfollowed(callee.id()));
-            return self.log.extend(anyone);
+                self.engine.program.device_functions().map(|callee| Call::Unfollowed(callee.id()));
+            return self.log.calls.extend(anyone);
         };
         let (Some(summary), Some(callee)) =
             (self.engine.callee_summary(&invocation), self.engine.context(invocation.function))
         else {
-            return self.log.push(Event::Unfollowed(invocation.function));
+            return self.log.calls.push(Call::Unfollowed(invocation.function));
         };
         // The callee's facts go into this log, to be dropped if the attempt at a loop is.
         let outer = std::mem::take(&mut self.engine.facts);
         self.engine.depth += 1;
         super::function(self.engine, callee, &invocation, &summary, threads, weight);
         self.engine.depth -= 1;
-        self.log.push(Event::Called(
-            std::mem::replace(&mut self.engine.facts, outer).into_iter().collect(),
-        ));
+        self.log.calls.push(Call::Followed(std::mem::replace(&mut self.engine.facts, outer)));
     }
 }

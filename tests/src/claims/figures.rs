@@ -138,7 +138,7 @@ impl Seen {
             let was_seen = self.splits.contains(&(function, inst, [split.taken, split.not_taken]));
             findings.check(Claim::LaneSplit, line(inst), was_seen, || format!("no {split:?}"));
         }
-        for (&id, &trips) in &facts.trips {
+        for (&id, &trips) in facts.trips.iter() {
             let (Trips::Known(count), Some(&most)) = (trips, self.trips.get(&(function, id)))
             else {
                 continue;

@@ -15,9 +15,7 @@ const MOST_BLOCKS: usize = 300;
 pub struct Pressure(Vec<(u32, u32)>);
 
 pub fn pressure(function: &Examined<'_>) -> Pressure {
-    let live = |inst: ptx_parser::Inst<'_>| {
-        (inst.line(), function.pressure().at[inst.id].machine_registers())
-    };
+    let live = |inst: ptx_parser::Inst<'_>| (inst.line(), function.pressure().at[inst.id]);
     let points: Vec<_> = function.context.body.insts().map(live).collect();
     let runs = points.chunks(points.len().div_ceil(MOST_POINTS).max(1));
     Pressure(runs.filter_map(|run| run.iter().copied().max_by_key(|&(_, live)| live)).collect())

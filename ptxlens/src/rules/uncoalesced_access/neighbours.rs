@@ -115,12 +115,15 @@ fn around(constant: i32, reach: i32) -> std::ops::RangeInclusive<i32> {
 fn sector_use(warp: &WarpAddresses, neighbours: &[(i64, u32)]) -> (u32, u32) {
     let size = i64::from(SECTOR_BYTES);
     let offsets = || (0..WARP_SIZE).filter(|lane| warp.active >> lane & 1 != 0).map(|lane| warp.offsets[lane]);
-    let mut used: BTreeMap<_, u64> = offsets().map(|at| (at.div_euclid(size), 0)).collect();
-    for (offset, &(distance, width)) in offsets().flat_map(|at| neighbours.iter().map(move |near| (at, near))) {
-        let at = offset.wrapping_add(distance);
-        if let Some(bytes) = used.get_mut(&at.div_euclid(size)) {
-            *bytes |= ((1 << width) - 1) << at.rem_euclid(size);
+    let mut used: Vec<(i64, u64)> = offsets().map(|at| (at.div_euclid(size), 0)).collect();
+    used.sort_unstable();
+    used.dedup();
+    for &(distance, width) in neighbours {
+        for at in offsets().map(|offset| offset.wrapping_add(distance)) {
+            if let Ok(index) = used.binary_search_by_key(&at.div_euclid(size), |&(sector, _)| sector) {
+                used[index].1 |= ((1 << width) - 1) << at.rem_euclid(size);
+            }
         }
     }
-    (used.len() as u32 * SECTOR_BYTES, used.values().map(|&bytes| (bytes as u32).count_ones()).sum())
+    (used.len() as u32 * SECTOR_BYTES, used.iter().map(|&(_, bytes)| (bytes as u32).count_ones()).sum())
 }

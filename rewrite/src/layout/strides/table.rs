@@ -147,7 +147,7 @@ impl<'r> Replay<'r> {
                 if found.data_dependent || found.costs.unbounded {
                     return Err(site);
                 }
-                distinct.extend(found.samples.iter().map(|sample| Execution {
+                distinct.extend(found.samples().map(|sample| Execution {
                     op: simt::shared_op(found.access.kind),
                     width_bytes: found.access.width_bytes,
                     offsets: sample.offsets,
