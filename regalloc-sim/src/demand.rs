@@ -48,6 +48,10 @@ impl Summary {
         let mut scheduler = Scheduler::default();
         let (mut summary, mut seen) = (Self::default(), FxHashSet::default());
         for blocks in regions(&code, flow) {
+            let is_unrolled = is_unrolled(context, &code, blocks);
+            if !is_unrolled && region.stays_within(blocks, summary.frugal.min(summary.eager)) {
+                continue;
+            }
             region.load(blocks, 1);
             let written = region.peak(0..region.nodes.len() as u32, |op, live| {
                 let op = code.ops[op];
@@ -70,7 +74,7 @@ impl Summary {
                 let sunk = region.peak(order.iter().copied(), |_, _| ());
                 summary.frugal = summary.frugal.max(written.min(sunk));
             }
-            if is_unrolled(context, &code, blocks) {
+            if is_unrolled {
                 region.load(blocks, UNROLLED_COPIES);
             }
             if region.ceiling() > summary.eager {

@@ -2,6 +2,7 @@
 
 use machine::Arch;
 use ptx_parser::{Module, ParseError};
+use regalloc_sim::Demands;
 use simt::Program;
 
 use crate::edit::{Edits, Origins};
@@ -15,6 +16,7 @@ pub struct Input<'m> {
     pub program: &'m Program<'m>,
     pub options: &'m Options<'m>,
     pub arch: &'static Arch,
+    pub demands: &'m Demands<'m>,
 }
 
 /// What a pass returns.
@@ -77,7 +79,8 @@ pub fn rewrite(source: &[u8], options: &Options<'_>) -> Result<Rewritten, Error>
         let module = Module::parse(current).map_err(blame)?;
         let program = Program::new(&module).map_err(blame)?;
         let arch = options.arch.unwrap_or(Arch::nearest(module.target.sm));
-        let input = Input { module: &module, program: &program, options, arch };
+        let demands = Demands::new(&module, arch.sm);
+        let input = Input { module: &module, program: &program, options, arch, demands: &demands };
         // Stages share the parsed module until one of them changes it.
         for (pass, run) in stages.by_ref() {
             let mut output = run(&input).map_err(blame)?;

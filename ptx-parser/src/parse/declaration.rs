@@ -180,6 +180,31 @@ pub fn declaration<'a>(
     Ok((mark(b';', "`;`")(rest)?.0, declared))
 }
 
+/// A statement such as `.reg .f16 low,high;`, with which inline assembly starts each of its copies.
+/// [`declaration`] would read it alike, but more slowly.
+pub fn plain_registers(
+    input: Input<'_>,
+) -> Option<(Input<'_>, impl Iterator<Item = Registers<'_>>)> {
+    let words = input.strip_prefix(b".reg .")?;
+    let type_end = lex::name_end(words, 0);
+    let mut rest = words[type_end..].strip_prefix(b" ")?;
+    loop {
+        match lex::bare_name(rest).ok()?.0 {
+            [b',', next @ ..] => rest = next,
+            [b';', after @ ..] => {
+                let text = lex::as_str(&words[..words.len() - after.len() - 1]);
+                let ty = Type::from_name(&text[..type_end])?;
+                let names = text[type_end + 1..].split([',']);
+                return Some((
+                    after,
+                    names.map(move |name| Registers { name, ty, vector: 1, range: None }),
+                ));
+            }
+            _ => return None,
+        }
+    }
+}
+
 /// A parenthesised list of parameters, which is empty if the input does not start with one.
 pub fn parameters<'a>(text: &[u8], input: Input<'a>) -> Parsed<'a, Vec<Declared<'a>>> {
     let Some(rest) = eat(input, b'(') else { return Ok((input, Vec::new())) };

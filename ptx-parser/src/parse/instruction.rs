@@ -1,10 +1,7 @@
 //! One instruction, and which registers it reads and writes.
 
-use std::cell::RefCell;
-
-use rustc_hash::FxHashMap;
-
 use super::lex::{self, eat, space};
+use super::opcodes::Opcode;
 use super::scope::Meaning;
 use super::statement::BodyParser;
 use super::{Failure, Input, Parsed, bad_token, expected, invalid, offset, span_between};
@@ -32,45 +29,21 @@ fn opcode(input: Input<'_>) -> Parsed<'_, &[u8]> {
     }
 }
 
-/// Millions of instructions use a few hundred spellings, so each thread decodes each of them once.
-fn decoded(written: &[u8]) -> Spelling {
-    const MOST_REMEMBERED: usize = 4096;
-    thread_local! {
-        static KNOWN: RefCell<FxHashMap<Box<[u8]>, Spelling>> = RefCell::default();
-    }
-    KNOWN.with_borrow_mut(|known| {
-        known.get(written).cloned().unwrap_or_else(|| {
-            let (mut rest, mut text) = (written, String::with_capacity(written.len()));
-            while let [byte, after @ ..] = rest {
-                text.push(char::from(*byte));
-                rest = space(after);
-            }
-            let spelling = Spelling::decode(&text);
-            if known.len() < MOST_REMEMBERED {
-                known.insert(written.into(), spelling.clone());
-            }
-            spelling
-        })
-    })
-}
-
 impl<'a> BodyParser<'_, 'a> {
     /// Returns the input straight after the semicolon.
     pub fn instruction(&mut self, input: Input<'a>) -> Parsed<'a, ()> {
         let (at_opcode, guard) =
             if input.starts_with(b"@") { self.guard(input)? } else { (input, None) };
         let (mut rest, written) = opcode(at_opcode)?;
-        let spelling = self.intern(written);
-        let decoded = &self.body.spellings[spelling as usize];
-        self.opcodes.learn(at_opcode, written.len(), decoded, spelling);
-        let op = decoded.op;
+        let Opcode { spelling, op, min_operands, .. } =
+            self.opcodes.intern(written, &mut self.body.spellings);
         if !rest.starts_with(b";") {
             rest = self.push_operands(rest, op, 0)?.0;
         }
         if !rest.starts_with(b";") {
             return Err(expected(rest, "`,` or `;`"));
         }
-        if self.stack.len() < usize::from(op.row().min_operands) {
+        if self.stack.len() < usize::from(min_operands) {
             return Err(expected(rest, "another operand"));
         }
         let mut data = InstData {
@@ -110,15 +83,6 @@ impl<'a> BodyParser<'_, 'a> {
             Some(_) => Err(expected(name, "a predicate")),
             None => Err(bad_token(name, "undefined register")),
         }
-    }
-
-    #[inline]
-    fn intern(&mut self, written: &'a [u8]) -> u32 {
-        let spellings = &mut self.body.spellings;
-        *self.spellings.entry(written).or_insert_with(|| {
-            spellings.push(decoded(written));
-            spellings.len() as u32 - 1
-        })
     }
 
     /// Lists the registers that the instruction writes and then those that it reads.

@@ -6,6 +6,7 @@ mod foreign;
 mod initializer;
 mod instruction;
 mod lex;
+mod opcodes;
 mod operand;
 mod outline;
 mod plain;

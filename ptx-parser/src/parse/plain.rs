@@ -7,76 +7,12 @@
 use super::expression::plain_integer;
 use super::scope::{Meaning, Named};
 use super::statement::BodyParser;
-use super::{Input, lex, offset, wide};
+use super::{Input, lex, offset};
 use crate::body::{InstData, InstPlace};
-use crate::{Base, Dest, Flag, Guard, Op, Operand, OperandList, Reg, Span, Spelling, Type};
+use crate::{Base, Guard, Op, Operand, OperandList, Reg, Span, Type};
 
 /// Far below the limit on operands, so that the full grammar alone has to check it.
 const MOST_OPERANDS: usize = 32;
-
-/// The bytes of an opcode, with zeros after them.
-type Key = [u64; 3];
-
-#[derive(Clone, Copy)]
-struct Opcode {
-    key: Key,
-    spelling: u32,
-    op: Op,
-    writes_first: bool,
-    min_operands: u8,
-}
-
-/// The plain opcodes that a body has used. One may push another out.
-pub struct Opcodes(Box<[Option<Opcode>; 256]>);
-
-impl Opcodes {
-    pub fn new() -> Self {
-        Self(Box::new([None; 256]))
-    }
-
-    /// The key of what stands before the first blank or `;`, and its length.
-    #[inline(always)]
-    fn key(input: Input<'_>) -> Option<(Key, usize)> {
-        let (words, _) = input.first_chunk::<24>()?.as_chunks();
-        let (mut key, mut length) = ([0; 3], 0);
-        for (index, &word) in words.iter().enumerate() {
-            let word = u64::from_le_bytes(word);
-            let taken = if length == 8 * index { wide::token_end(word) } else { 0 };
-            // In two steps, since a shift by 64 is not defined.
-            key[index] = word & !(u64::MAX << (4 * taken) << (4 * taken));
-            length += taken;
-        }
-        (length < 24).then_some((key, length))
-    }
-
-    #[inline(always)]
-    fn place([a, b, c]: Key) -> usize {
-        let mixed = a ^ b.rotate_left(21) ^ c.rotate_left(43);
-        (mixed.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 56) as usize
-    }
-
-    #[inline(always)]
-    fn find(&self, input: Input<'_>) -> Option<(Opcode, usize)> {
-        let (key, length) = Self::key(input)?;
-        let found = self.0[Self::place(key)]?;
-        let differences = (0..3).fold(0, |all, index| all | key[index] ^ found.key[index]);
-        (differences == 0).then_some((found, length))
-    }
-
-    /// Notes that the first `length` bytes of `input` are the body's spelling number `index`.
-    pub fn learn(&mut self, input: Input<'_>, length: usize, spelling: &Spelling, index: u32) {
-        let (op, row) = (spelling.op, spelling.op.row());
-        let is_plain = matches!(row.dest, Dest::First | Dest::Nothing)
-            && !matches!(op, Op::Tcgen05LdRed | Op::BrxIdx)
-            && !spelling.reads_carry()
-            && !spelling.has(Flag::Carry);
-        if let Some((key, _)) = Self::key(input).filter(|key| is_plain && key.1 == length) {
-            let (writes_first, min_operands) = (row.dest == Dest::First, row.min_operands);
-            let opcode = Opcode { key, spelling: index, op, writes_first, min_operands };
-            self.0[Self::place(key)] = Some(opcode);
-        }
-    }
-}
 
 /// Skips spaces and tabs, of which compilers write up to two.
 #[inline(always)]
@@ -129,9 +65,9 @@ impl<'a> BodyParser<'_, 'a> {
             [b'@', rest @ ..] => self.plain_guard(rest)?,
             _ => (input, None),
         };
-        let (opcode, length) = self.opcodes.find(at_opcode)?;
+        let (rest, opcode) = self.opcodes.find(at_opcode).filter(|(_, found)| found.is_plain)?;
         let (start, first_mention) = (self.body.operands.len(), self.body.mentions.len());
-        let (mut rest, mut defs) = (gap(&at_opcode[length..]), 0);
+        let (mut rest, mut defs) = (gap(rest), 0);
         if opcode.op == Op::Bra {
             rest = self.plain_label(rest)?;
         } else {
@@ -196,10 +132,7 @@ impl<'a> BodyParser<'_, 'a> {
     /// As inline assembly names them.
     #[inline(never)]
     fn named_register(&mut self, input: Input<'a>) -> Option<(Input<'a>, Reg)> {
-        let (rest, name) = input
-            .first()
-            .filter(|first| first.is_ascii_lowercase())
-            .and_then(|_| lex::bare_name(input).ok())?;
+        let (rest, name) = lex::bare_name(input).ok().filter(|_| !input.starts_with(b"WARP_SZ"))?;
         match self.scopes.resolve(name)? {
             Meaning::Register(Named { first, vector: 1 }) => Some((rest, first)),
             _ => None,

@@ -1,7 +1,7 @@
 //! What names mean inside a function: nested scopes, shadowing, and `%r<N>` ranges.
 
 use index_vec::IndexVec;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::declaration::Registers;
 use super::{lex, wide};
@@ -46,23 +46,34 @@ struct Shortcut {
 }
 
 const SHORTCUTS: usize = 32;
+const MOST_UNINDEXED: usize = 8;
+
+/// The stems that LLVM uses all get places of their own.
+#[inline]
+fn shortcut_place(first: u8, second: u8) -> usize {
+    (usize::from(first) + 7 * usize::from(second)) % SHORTCUTS
+}
 
 #[derive(Default)]
 pub struct Scopes<'a> {
     /// Those in force, outermost first.
     bindings: Vec<Binding<'a>>,
+    /// How many of them the maps know. The others are a few single names of inner scopes, which
+    /// inline assembly opens and closes all the time.
+    indexed: usize,
     singles: FxHashMap<&'a [u8], u32>,
     ranges: FxHashMap<&'a [u8], u32>,
     /// For each declared register, its id once it is used. Compilers declare many that they never use.
     slots: Vec<Option<Reg>>,
     pub registers: IndexVec<Reg, Register<'a>>,
     /// Every name declared in an inner scope, and whether as a range.
-    inner_names: Vec<(&'a str, bool)>,
+    inner_names: FxHashSet<(&'a str, bool)>,
     depth: u32,
     /// Remembers the ranges that [`numbered_register`](Self::numbered_register) has looked up.
     shortcuts: [Shortcut; SHORTCUTS],
-    /// Whether a name such as `%r1` has been declared by itself, and so may hide part of a range.
-    has_numbered_single: bool,
+    /// The places of the stems for which a name such as `%r1` has been declared by itself, and so
+    /// may hide part of a range.
+    has_numbered_single: [bool; SHORTCUTS],
 }
 
 impl<'a> Scopes<'a> {
@@ -72,6 +83,10 @@ impl<'a> Scopes<'a> {
 
     pub fn close(&mut self) {
         while let Some(binding) = self.bindings.pop_if(|binding| binding.depth == self.depth) {
+            if self.bindings.len() >= self.indexed {
+                continue;
+            }
+            self.indexed -= 1;
             if binding.is_range {
                 self.shortcuts = Default::default();
             }
@@ -104,17 +119,25 @@ impl<'a> Scopes<'a> {
     }
 
     fn bind(&mut self, name: &'a str, is_range: bool, bound: Bound) {
-        self.has_numbered_single |=
-            !is_range && name.starts_with('%') && split_number(name.as_bytes()).is_some();
-        if is_range || self.has_numbered_single {
+        if is_range {
             self.shortcuts = Default::default();
+        } else if let Some(([b'%', first, rest @ ..], _)) = split_number(name.as_bytes()) {
+            let place = shortcut_place(*first, rest.first().copied().unwrap_or(0));
+            (self.has_numbered_single[place], self.shortcuts[place]) = (true, Shortcut::default());
         }
-        let names = if is_range { &mut self.ranges } else { &mut self.singles };
-        let hides = names.insert(name.as_bytes(), self.bindings.len() as u32);
-        if self.depth > 0 || hides.is_some() {
-            self.inner_names.push((name, is_range));
+        self.bindings.push(Binding { name, is_range, depth: self.depth, bound, hides: None });
+        if is_range || self.depth == 0 || self.bindings.len() > self.indexed + MOST_UNINDEXED {
+            for (binding, index) in
+                self.bindings[self.indexed..].iter_mut().zip(self.indexed as u32..)
+            {
+                let names = if binding.is_range { &mut self.ranges } else { &mut self.singles };
+                binding.hides = names.insert(binding.name.as_bytes(), index);
+            }
+            self.indexed = self.bindings.len();
         }
-        self.bindings.push(Binding { name, is_range, depth: self.depth, bound, hides });
+        if self.depth > 0 || self.bindings.last().is_some_and(|binding| binding.hides.is_some()) {
+            self.inner_names.insert((name, is_range));
+        }
     }
 
     /// A scalar register written as compilers write nearly all of them, such as `%rd12`, and the
@@ -131,11 +154,10 @@ impl<'a> Scopes<'a> {
         if !first.is_ascii_lowercase() || !lex::ends_operand(window[at]) {
             return None;
         }
-        // The stems that LLVM uses all get places of their own.
         let stem = u16::from_le_bytes([first, second]);
-        let place = (usize::from(first) + 7 * usize::from(second)) % SHORTCUTS;
+        let place = shortcut_place(first, second);
         if self.shortcuts[place].stem != stem {
-            self.shortcuts[place] = self.shortcut(&input[..stem_length], stem)?;
+            self.shortcuts[place] = self.shortcut(&input[..stem_length], stem, place)?;
         }
         let Shortcut { count, first_slot, binding, .. } = self.shortcuts[place];
         if number >= count {
@@ -149,8 +171,8 @@ impl<'a> Scopes<'a> {
     }
 
     #[inline(never)]
-    fn shortcut(&self, name: &[u8], stem: u16) -> Option<Shortcut> {
-        let binding = *self.ranges.get(name).filter(|_| !self.has_numbered_single)?;
+    fn shortcut(&self, name: &[u8], stem: u16, place: usize) -> Option<Shortcut> {
+        let binding = *self.ranges.get(name).filter(|_| !self.has_numbered_single[place])?;
         match self.bindings[binding as usize].bound {
             Bound::Registers { vector: 1, count, first_slot, .. } => {
                 Some(Shortcut { stem, count, first_slot, binding })
@@ -178,7 +200,12 @@ impl<'a> Scopes<'a> {
         first
     }
 
-    pub fn resolve(&mut self, name: &[u8]) -> Option<Meaning> {
+    /// The innermost binding that has the name, and the name's number in it.
+    fn find(&self, name: &[u8]) -> Option<(u32, u32)> {
+        let mut unindexed = self.bindings[self.indexed..].iter();
+        if let Some(at) = unindexed.rposition(|binding| binding.name.as_bytes() == name) {
+            return Some(((self.indexed + at) as u32, 0));
+        }
         let ranged = split_number(name).and_then(|(stem, number)| {
             let mut candidate = self.ranges.get(stem).copied();
             while let Some(index) = candidate {
@@ -193,7 +220,11 @@ impl<'a> Scopes<'a> {
             None
         });
         // Whichever was declared later is the inner one.
-        let (index, number) = ranged.max(self.singles.get(name).map(|&index| (index, 0)))?;
+        ranged.max(self.singles.get(name).map(|&index| (index, 0)))
+    }
+
+    pub fn resolve(&mut self, name: &[u8]) -> Option<Meaning> {
+        let (index, number) = self.find(name)?;
         let (vector, first_slot) = match self.bindings[index as usize].bound {
             Bound::Variable(id) => return Some(Meaning::Variable(id)),
             Bound::Registers { vector, first_slot, .. } => (vector, first_slot),
@@ -209,7 +240,7 @@ impl<'a> Scopes<'a> {
     /// registers as scoped, and returns such variables.
     pub fn mark_shadowed(&mut self) -> Vec<VarId> {
         let mut variables = Vec::new();
-        let mut stems = rustc_hash::FxHashSet::default();
+        let mut stems = FxHashSet::default();
         for (name, is_range) in std::mem::take(&mut self.inner_names) {
             stems.insert(without_number(name));
             if let (false, Some(&index)) = (is_range, self.singles.get(name.as_bytes()))

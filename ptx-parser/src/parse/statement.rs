@@ -9,9 +9,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::declaration::{self, Declared, parameters};
 use super::expression::count;
 use super::lex::{self, eat, mark, space};
+use super::opcodes::Opcodes;
 use super::operand::may_name_label;
 use super::outline::{file, pragma, tuning};
-use super::plain::Opcodes;
 use super::scope::{Meaning, Scopes};
 use super::{Failure, Input, Parsed, bad_token, expected, invalid, located};
 use crate::position::LineCounter;
@@ -36,8 +36,7 @@ pub(super) struct BodyParser<'m, 'a> {
     pub module: &'m Module<'a>,
     pub body: Body<'a>,
     pub scopes: Scopes<'a>,
-    pub spellings: FxHashMap<&'a [u8], u32>,
-    pub opcodes: Opcodes,
+    pub opcodes: Opcodes<'a>,
     pub lines: LineCounter<'a>,
     pub loc: Option<LocId>,
     /// The operands of the lists being read, innermost last.
@@ -80,8 +79,7 @@ pub fn body<'a>(module: &Module<'a>, function: FuncId) -> Result<Body<'a>, Parse
         module,
         body,
         scopes,
-        spellings: FxHashMap::with_capacity_and_hasher(expected_insts.min(56), Default::default()),
-        opcodes: Opcodes::new(),
+        opcodes: Opcodes::with_capacity(expected_insts.min(56)),
         lines: LineCounter::starting_at(module.text, header.name_span.start, header.line),
         loc: None,
         stack: Vec::new(),
@@ -197,6 +195,12 @@ impl<'a> BodyParser<'_, 'a> {
     }
 
     fn directive(&mut self, input: Input<'a>) -> Parsed<'a, ()> {
+        if let Some((rest, names)) = declaration::plain_registers(input) {
+            for registers in names {
+                self.declare(input, Declared::Registers(registers))?;
+            }
+            return Ok((rest, ()));
+        }
         let (rest, word) = lex::word(input)?;
         match word {
             "loc" => self.source_location(rest),

@@ -91,6 +91,22 @@ impl<'c> Region<'c> {
         GENERAL.into_iter().zip(&self.kinds).map(of_kind).chain(phis).sum()
     }
 
+    /// Whether `blocks` make no call, and would stay within `pressure` even if nothing died in them.
+    pub fn stays_within(&self, blocks: &[BlockId], pressure: u32) -> bool {
+        let code = self.code;
+        let mut room = pressure.checked_sub(self.live_at_start(blocks[0]));
+        let mut take = |words: usize| {
+            room = room.and_then(|room| room.checked_sub(REGISTER * words as u32));
+            room.is_some()
+        };
+        blocks.iter().all(|&block| {
+            take(code.blocks[block].entry_words.len())
+                && code.ops.raw[code.blocks[block].ops.clone()].iter().all(|op| {
+                    op.unit != Unit::Call && take(op.def_slots().len() + usize::from(op.scratch))
+                })
+        })
+    }
+
     /// Takes up `blocks`. With several `copies` they must be a whole loop, which is unrolled.
     pub fn load(&mut self, blocks: &[BlockId], copies: u32) {
         let (code, first, last) = (self.code, blocks[0], blocks[blocks.len() - 1]);

@@ -1,6 +1,8 @@
 //! Shared arrays, as the layout passes see them.
 
-use ptx_parser::{FuncId, Linkage, Module, Span, Symbol, VarId, Variable};
+use std::collections::BTreeSet;
+
+use ptx_parser::{FuncId, Linkage, Module, Space, Span, Symbol, VarId, Variable};
 use simt::ArrayId;
 
 use crate::Place;
@@ -40,10 +42,19 @@ pub enum Names {
 /// The least alignment that ptxas gives dynamic memory.
 const DYNAMIC_ALIGNMENT: u32 = 16;
 
+/// The distinct alignments that the names of dynamic memory among `variables` get.
+pub fn dynamic_alignments<'v, 'm: 'v>(
+    variables: impl IntoIterator<Item = &'v Variable<'m>>,
+) -> BTreeSet<u32> {
+    let names = variables.into_iter().filter(|variable| variable.is_dynamic_shared());
+    names.map(|variable| variable.alignment.max(DYNAMIC_ALIGNMENT)).collect()
+}
+
 impl<'m> Array<'m> {
-    /// The arrays behind the shared variables of one root.
+    /// The arrays behind the shared variables of one root, sorted by key. `in_module` are the
+    /// [`dynamic_alignments`] of the module's variables.
     pub fn all(
-        module: &Module<'m>,
+        in_module: &BTreeSet<u32>,
         root: FuncId,
         variables: &[(ArrayId, &Variable<'m>)],
     ) -> Vec<Self> {
@@ -59,12 +70,8 @@ impl<'m> Array<'m> {
         };
         let dynamic = named(true).max_by_key(|(_, variable)| variable.alignment);
         let dynamic = dynamic.map(|chosen| {
-            let alignment = |variable: &Variable<'_>| variable.alignment.max(DYNAMIC_ALIGNMENT);
-            let is_like = |other: &Variable<'_>| {
-                !other.is_dynamic_shared() || alignment(other) == alignment(chosen.1)
-            };
-            let are_alike = module.variables.iter().all(is_like)
-                && variables.iter().all(|(_, variable)| is_like(variable));
+            let own = dynamic_alignments(variables.iter().map(|&(_, variable)| variable));
+            let are_alike = own.union(in_module).count() == 1;
             let names = match (are_alike, named(true).count()) {
                 (true, _) => Names::All,
                 (false, 1) => Names::Own,
@@ -100,12 +107,14 @@ impl<'m> Array<'m> {
     }
 }
 
-/// The module's variables whose address an initialiser holds, each with that declaration.
+/// The module's shared variables whose address an initialiser holds, each with that declaration.
 pub fn in_initializers(module: &Module<'_>) -> Vec<(VarId, Span)> {
     let mut found = Vec::new();
     for holder in &module.variables {
         for relocation in holder.initializer.iter().flat_map(|value| &value.relocations) {
-            if let Symbol::Variable(id) = relocation.symbol {
+            if let Symbol::Variable(id) = relocation.symbol
+                && module.variables[id].space == Space::Shared
+            {
                 found.push((id, holder.declarator));
             }
         }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use ptx_parser::{Access, FuncId, ParseError, VarId};
 use rustc_hash::FxHashMap;
-use simt::{Site, Totals};
+use simt::{ArrayId, Site, Totals};
 
 use super::array::{Array, Key, Names, in_initializers};
 use super::survey::Survey;
@@ -197,22 +197,23 @@ impl Group<'_> {
         let mut found = Vec::new();
         for Member { array, roots, .. } in &self.members {
             let mut reasons = BTreeSet::new();
-            let has_one_start = match array.names {
+            let has_one_start = || match array.names {
                 Names::All => true,
                 Names::Own => self.members.iter().all(|other| other.array.id == array.id),
                 Names::Ambiguous => false,
             };
             for survey in roots.iter().map(|&root| &surveys[root]) {
-                let index = survey.arrays.iter().position(|named| named.key == array.key);
+                let index = survey.index_of(array.key);
                 found.extend(index.and_then(|index| survey.provenance.obstacles[index].clone()));
                 // An `.extern` array with a size may be another name for the dynamic memory.
-                let is_open =
-                    survey.meets_unseen_code || survey.arrays.iter().any(Array::is_visible_outside);
+                let is_open = || {
+                    survey.meets_unseen_code || survey.arrays.iter().any(Array::is_visible_outside)
+                };
                 let conditions = [
                     (survey.is_rewritten, Reason::AlreadyRewritten),
                     (array.is_visible_outside(), Reason::VisibleOutside),
-                    (array.is_dynamic() && is_open, Reason::VisibleOutside),
-                    (array.is_dynamic() && !has_one_start, Reason::SeveralStarts),
+                    (array.is_dynamic() && is_open(), Reason::VisibleOutside),
+                    (array.is_dynamic() && !has_one_start(), Reason::SeveralStarts),
                     (array.is_dynamic() && module.version < [4, 1], Reason::OldVersion),
                     (survey.is_kernel && survey.launch.is_none(), Reason::NotSelected),
                 ];
@@ -223,11 +224,16 @@ impl Group<'_> {
             found.extend(
                 reasons.first().map(|&reason| Refusal { reason, place: array.place(module) }),
             );
-            let is_this = |id: VarId| match array.key {
-                Key::Static(own) => own.owner.is_none() && own.variable == id,
-                Key::Dynamic(_) => module.variables[id].is_dynamic_shared(),
+            let holder = match array.key {
+                Key::Static(ArrayId { owner: Some(_), .. }) => None,
+                Key::Static(ArrayId { variable, .. }) => held
+                    [held.partition_point(|&(id, _)| id < variable)..]
+                    .first()
+                    .filter(|&&(id, _)| id == variable),
+                Key::Dynamic(_) => {
+                    held.iter().find(|&&(id, _)| module.variables[id].is_dynamic_shared())
+                }
             };
-            let holder = held.iter().find(|&&(id, _)| is_this(id));
             found.extend(holder.map(|&(_, span)| Refusal {
                 reason: Reason::AddressStored,
                 place: Place::new(module, None, span),

@@ -13,6 +13,7 @@ use ptx_parser::FuncId;
 use simt::{Facts, Program, Site, WarpAddresses};
 use ssa::Context;
 
+use super::array::Key;
 use super::survey::{Survey, shared_accesses};
 
 pub fn first<'m>(
@@ -24,7 +25,7 @@ pub fn first<'m>(
     let mut guarded = BTreeMap::new();
     let is_overrun = |(site, access): &(Site, &simt::AccessFacts)| {
         let Some(id) = access.array else { return false };
-        let array = survey.arrays.iter().find(|array| array.id == id);
+        let array = survey.index_of(Key::Static(id)).map(|index| &survey.arrays[index]);
         let bytes = array.and_then(|array| array.variable.bytes).unwrap_or(u64::MAX).min(1 << 40);
         let inside = 0..=bytes as i64 - i64::from(access.access.width_bytes);
         let outside = |sample: &WarpAddresses| {

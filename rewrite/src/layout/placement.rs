@@ -6,7 +6,7 @@
 
 use machine::STATIC_SHARED_LIMIT;
 use ptx_parser::{Space, VarId, Variable};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use simt::ArrayId;
 use ssa::Context;
 
@@ -22,12 +22,13 @@ fn with_gap(variable: &Variable<'_>, bytes: u64) -> u64 {
 
 /// The room for the arrays that `functions` declare, and that are not among the `named`.
 pub fn unused_bytes(functions: &[&Context<'_>], named: &[Array<'_>]) -> u64 {
+    let named: FxHashSet<_> = named.iter().map(|array| array.id).collect();
     let mut bytes = 0;
     for context in functions {
         let locals = context.body.locals.iter().zip(context.module.variables.len()..);
         for (variable, index) in locals.filter(|(variable, _)| variable.space == Space::Shared) {
             let id = ArrayId::of(context, VarId::new(index));
-            if named.iter().all(|array| array.id != id) {
+            if !named.contains(&id) {
                 bytes += with_gap(variable, variable.bytes.unwrap_or(0).min(1 << 32));
             }
         }

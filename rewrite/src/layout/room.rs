@@ -1,7 +1,7 @@
 //! Whether a root's static arrays can grow or move without harm, and at what cost in occupancy.
 
 use machine::{Arch, Resources, STATIC_SHARED_LIMIT};
-use regalloc_sim::{Cap, Demands, Model};
+use regalloc_sim::{Cap, Model};
 use ssa::Context;
 
 use super::array::{Array, Key};
@@ -39,7 +39,7 @@ pub struct Room<'s> {
 
 impl<'s> Room<'s> {
     pub fn new(input: &Input<'_>, survey: &'s Survey<'s>, root: &Context<'_>) -> Self {
-        let demand = Demands::new(input.module, input.arch.sm).of(root);
+        let demand = input.demands.of(root);
         let cap = Cap::new(input.arch, &root.function().tuning, None);
         let registers = Model::FITTED.predict(&demand, &cap, input.arch).registers;
         Self { survey, sizes: survey.arrays.iter().map(Array::static_bytes).collect(), registers }

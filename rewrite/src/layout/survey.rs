@@ -11,7 +11,7 @@ use ssa::Context;
 
 use super::TAG;
 use super::align::{self, Realignment};
-use super::array::Array;
+use super::array::{Array, Key, dynamic_alignments};
 use super::placement;
 use super::provenance::Provenance;
 use crate::pipeline::Input;
@@ -52,7 +52,9 @@ pub fn all<'m>(input: &Input<'m>) -> Result<Vec<Survey<'m>>, ParseError> {
     let (module, program) = (input.module, input.program);
     let mut kernels = module.definitions();
     kernels.retain(|&id| module.functions[id].kind == FunctionKind::Kernel);
-    let of_kernel = |&id: &FuncId| Ok(Survey::new(input, &Context::parse(module, id)?));
+    let alignments = dynamic_alignments(&module.variables);
+    let of_kernel =
+        |&id: &FuncId| Ok(Survey::new(input, &alignments, &Context::parse(module, id)?));
     let mut surveys: Vec<_> =
         parallel::map(&kernels, of_kernel).into_iter().collect::<Result<_, _>>()?;
 
@@ -63,7 +65,7 @@ pub fn all<'m>(input: &Input<'m>) -> Result<Vec<Survey<'m>>, ParseError> {
         program.calls.has_unseen_callers(context.id()) || addressed.contains(&context.id())
     };
     let open: Vec<_> = program.device_functions().filter(is_open).collect();
-    surveys.extend(parallel::map(&open, |context| Survey::new(input, context)));
+    surveys.extend(parallel::map(&open, |context| Survey::new(input, &alignments, context)));
     placement::reserve_holes(&mut surveys);
     Ok(surveys)
 }
@@ -79,7 +81,7 @@ pub fn shared_accesses(
 }
 
 impl<'m> Survey<'m> {
-    fn new(input: &Input<'m>, root: &Context<'m>) -> Self {
+    fn new(input: &Input<'m>, dynamic_alignments: &BTreeSet<u32>, root: &Context<'m>) -> Self {
         let functions = input.program.under(root);
         let calls: Vec<_> = functions.iter().map(|context| Calls::new(&context.body)).collect();
         let is_unseen = |&callee: &FuncId| {
@@ -91,7 +93,11 @@ impl<'m> Survey<'m> {
             root: root.id(),
             is_kernel,
             functions: functions.iter().map(|context| context.id()).collect(),
-            arrays: Array::all(input.module, root.id(), &input.program.shared_variables(root)),
+            arrays: Array::all(
+                dynamic_alignments,
+                root.id(),
+                &input.program.shared_variables(root),
+            ),
             unnamed_bytes: 0,
             provenance: Provenance::default(),
             launch: None,
@@ -128,6 +134,11 @@ impl<'m> Survey<'m> {
         survey
     }
 
+    /// Where an array stands in `arrays`.
+    pub fn index_of(&self, key: Key) -> Option<usize> {
+        self.arrays.binary_search_by_key(&key, |array| array.key).ok()
+    }
+
     fn measure(&mut self, input: &Input<'m>, root: &Context<'m>, hints: Hints) {
         let tuning = &root.function().tuning;
         let (shape, is_meant) = match hints.block.filter(|_| tuning.required_threads.is_none()) {
@@ -156,12 +167,7 @@ impl<'m> Survey<'m> {
         for (site, access) in shared_accesses(&facts) {
             let Some(costs) = access.effective() else { continue };
             let named = || {
-                let id = access.array?;
-                let is_static = |array: &Array<'_>| array.id == id;
-                self.arrays
-                    .iter()
-                    .position(is_static)
-                    .or(self.arrays.iter().position(Array::is_dynamic))
+                self.index_of(Key::Static(access.array?)).or(self.index_of(Key::Dynamic(self.root)))
             };
             let arrays: Vec<_> = targets
                 .get(&site)

@@ -11,9 +11,10 @@ impl Tracer<'_> {
     pub(super) fn check(&self) -> Provenance {
         let obstacles = vec![None; self.arrays.len()];
         let mut found = Provenance { obstacles, ..Provenance::default() };
+        let against_all = &mut None;
         for (function, context) in self.functions.iter().enumerate() {
             for inst in context.reachable_insts() {
-                Checker { tracer: self, function, inst, found: &mut found }.check();
+                Checker { tracer: self, function, inst, found: &mut found, against_all }.check();
             }
             let origins = self.origins[function].iter_enumerated();
             let addresses = origins.filter(|(_, origin)| origin.targets().is_some());
@@ -29,6 +30,8 @@ struct Checker<'c> {
     function: usize,
     inst: Inst<'c>,
     found: &'c mut Provenance,
+    /// The first among the reasons for which every array has been refused.
+    against_all: &'c mut Option<Reason>,
 }
 
 impl Checker<'_> {
@@ -47,7 +50,10 @@ impl Checker<'_> {
     }
 
     fn refuse_all(&mut self, reason: Reason) {
-        self.refuse(0..self.tracer.arrays.len(), reason);
+        if self.against_all.is_none_or(|earlier| reason < earlier) {
+            *self.against_all = Some(reason);
+            self.refuse(0..self.tracer.arrays.len(), reason);
+        }
     }
 
     fn check(&mut self) {
