@@ -4,7 +4,6 @@
 usage: growth.py PTXLENS [INSTRUCTIONS [SHAPE...]]
 Each shape of code is made with INSTRUCTIONS (300,000) and with a tenth of that. Time is CPU time on
 one thread. Every kernel has a bank conflict, so that `rewrite` has work to do.
-`nested_loops` runs only when named, since ptxlens refuses it above 40,000 instructions.
 """
 import pathlib
 import sys
@@ -53,6 +52,15 @@ def nested_loops(size):
     return kernel(opens + [ACCESS] + closes[::-1], registers=size // 4)
 
 
+def nested_whiles(size):
+    """Tested at the top, each against a bound of its own, of which a third differ by lane."""
+    levels = size // 7
+    bounds = [f"add.u32 %r{levels + i}, {['%n', '%n', '%t'][i % 3]}, {i};" for i in range(levels)]
+    opens = [f"mov.u32 %r{i}, 0;\nL{i}: setp.ge.u32 %p, %r{i}, %r{levels + i};\n@%p bra E{i};" for i in range(levels)]
+    closes = [f"add.u32 %r{i}, %r{i}, 1;\nbra L{i};\nE{i}: add.u32 %s, %s, %r{i};" for i in range(levels)]
+    return kernel(bounds + opens + [ACCESS] + closes[::-1], registers=2 * levels)
+
+
 def nested_branches(size):
     opens = [f"setp.eq.u32 %p, %t, %s;\n@%p bra E{i};\nadd.u32 %s, %s, %n;" for i in range(size // 4)]
     closes = [f"E{i}: xor.b32 %s, %s, {i};" for i in range(size // 4)]
@@ -81,7 +89,7 @@ def kernels(size):
         yield from kernel([], name=f"k{i}")
 
 
-SHAPES = [straight, early_exits, diamonds, loops, nested_loops, nested_branches, registers, shared_arrays, call_chain, kernels]
+SHAPES = [straight, early_exits, diamonds, loops, nested_loops, nested_whiles, nested_branches, registers, shared_arrays, call_chain, kernels]
 
 
 def main(ptxlens, size=300_000, *wanted):
@@ -89,7 +97,7 @@ def main(ptxlens, size=300_000, *wanted):
     print(f"{'shape':16} {'command':8} {'seconds':>8} {'growth':>7} {'MB':>6} {'growth':>7}")
     with tempfile.TemporaryDirectory() as folder:
         small, large, output = (pathlib.Path(folder, name) for name in ["small.ptx", "large.ptx", "out"])
-        for shape in (shape for shape in SHAPES if shape.__name__ in wanted or not wanted and shape is not nested_loops):
+        for shape in (shape for shape in SHAPES if shape.__name__ in wanted or not wanted):
             for path, instructions in [(small, int(size) // 10), (large, int(size))]:
                 with path.open("w") as file:
                     file.write(HEADER)

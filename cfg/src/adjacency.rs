@@ -1,7 +1,7 @@
 //! Many short lists in two allocations.
 
 use std::marker::PhantomData;
-use std::ops::Index;
+use std::ops::{Index, IndexMut};
 
 use index_vec::Idx;
 
@@ -51,5 +51,11 @@ impl<K: Idx, T> Index<K> for Adjacency<K, T> {
     #[inline]
     fn index(&self, key: K) -> &[T] {
         &self.items[self.starts[key.index()] as usize..self.starts[key.index() + 1] as usize]
+    }
+}
+
+impl<K: Idx, T> IndexMut<K> for Adjacency<K, T> {
+    fn index_mut(&mut self, key: K) -> &mut [T] {
+        &mut self.items[self.starts[key.index()] as usize..self.starts[key.index() + 1] as usize]
     }
 }

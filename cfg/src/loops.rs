@@ -43,6 +43,9 @@ pub struct Loop {
     pub preheader: Option<BlockId>,
     /// The loop's blocks, as a range of [`Loops::order`].
     pub positions: Range<usize>,
+    /// A loop further out, by which any other is reached in a logarithmic number of steps (Myers,
+    /// "An Applicative Random-Access Stack", 1983).
+    shortcut: Option<LoopId>,
 }
 
 /// The loops of the reachable code, and an order of its blocks that respects them.
@@ -100,6 +103,7 @@ impl Loops {
                     header: block,
                     shape,
                     parent: current,
+                    shortcut: current.and_then(|parent| self.shortcut_under(parent)),
                     depth: open.len() as u32,
                     latches: Vec::new(),
                     exits: Vec::new(),
@@ -110,6 +114,15 @@ impl Loops {
             }
             self.order.push(block);
         }
+    }
+
+    /// Two shortcuts of one length make one that is longer.
+    fn shortcut_under(&self, parent: LoopId) -> Option<LoopId> {
+        let depth = |id: Option<LoopId>| id.map_or(0, |id| self[id].depth);
+        let first = self[parent].shortcut;
+        let second = first.and_then(|id| self[id].shortcut);
+        let are_alike = self[parent].depth - depth(first) == depth(first) - depth(second);
+        if are_alike { second } else { Some(parent) }
     }
 
     fn connect(&mut self, edges: &Edges) {
@@ -179,11 +192,22 @@ impl Loops {
         std::iter::successors(self.innermost[block], |&id| self[id].parent)
     }
 
+    /// The outermost loop around a block for which `holds`. If it holds for one, it must for those
+    /// inside that.
+    pub fn outermost_where(&self, block: BlockId, holds: impl Fn(&Loop) -> bool) -> Option<LoopId> {
+        let passing = |id: Option<LoopId>| id.filter(|&id| holds(&self[id]));
+        let further =
+            |&id: &LoopId| passing(self[id].shortcut).or_else(|| passing(self[id].parent));
+        std::iter::successors(passing(self.innermost[block]), further).last()
+    }
+
+    #[inline]
     pub fn headed_by(&self, block: BlockId) -> Option<LoopId> {
         self.innermost[block].filter(|&id| self[id].header == block)
     }
 
     /// 0 outside every loop.
+    #[inline]
     pub fn depth(&self, block: BlockId) -> u32 {
         self.innermost[block].map_or(0, |id| self[id].depth)
     }

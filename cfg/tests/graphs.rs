@@ -107,6 +107,15 @@ proptest! {
     }
 
     #[test]
+    fn shortcuts_lead_to_the_loop_that_parents_lead_to(code in maybe_nested_code(), depth in 0..20u32) {
+        let Flow { loops, .. } = flow(&code);
+        for &block in loops.order() {
+            let expected = loops.around(block).take_while(|&id| loops[id].depth > depth).last();
+            prop_assert_eq!(loops.outermost_where(block, |found| found.depth > depth), expected);
+        }
+    }
+
+    #[test]
     fn loops_are_the_nested_strongly_connected_parts(code in random_code()) {
         let Flow { cfg, loops, dominators, .. } = flow(&code);
         for (id, found) in loops.iter() {

@@ -5,6 +5,7 @@
 mod in_flight;
 mod pressure;
 mod sets;
+mod solve;
 
 pub use pressure::{Class, PressureCurve};
-pub use sets::{GroupId, Liveness, Subset};
+pub use sets::{Gaps, Liveness, Subset};

@@ -1,11 +1,11 @@
 //! How many registers are live at each instruction.
 
-use cfg::{BlockId, Flow};
+use cfg::Flow;
 use index_vec::{IndexVec, index_vec};
 use ptx_parser::{Body, InstId, Reg, Type};
 
 use crate::in_flight::held_registers;
-use crate::sets::{WORD_BITS, Word, killed};
+use crate::sets::{Gap, WORD_BITS, killed};
 use crate::{Liveness, Subset};
 
 /// Registers that take the same room in the machine.
@@ -113,16 +113,13 @@ impl LiveSet {
         more
     }
 
-    /// Adds a block's live set, and counts what is new if `counts` is given.
-    fn unite(&mut self, words: &[Word], mut counts: Option<&mut Counts>) {
-        for &Word { index, bits } in words {
-            let new = Word { index, bits: bits & !self.words[index] };
-            self.words[index] |= bits;
-            if let Some(counts) = counts.as_deref_mut().filter(|_| new.bits != 0) {
-                for (class, members) in Class::ALL.into_iter().zip(&self.classes) {
-                    counts.add(class, members.count_among(new).into());
-                }
-            }
+    /// Goes back from the start of one block to the end of the one before it.
+    fn cross(&mut self, gap: &Gap, counts: &mut Counts) {
+        self.words[gap.group] = gap.live_out;
+        for (class, members) in Class::ALL.into_iter().zip(&self.classes) {
+            let [out, next] = [gap.live_out, gap.live_into_next]
+                .map(|bits| i64::from(members.count_among(gap.group, bits)));
+            counts.add(class, out - next);
         }
     }
 }
@@ -138,19 +135,9 @@ impl PressureCurve {
         };
         let held = held_registers(body, flow);
         let mut curve = Self { at: index_vec![0; body.len()], most: Default::default() };
-        let mut on_entry: IndexVec<BlockId, Option<Counts>> =
-            index_vec![None; flow.cfg.block_count()];
+        let (gaps, mut here) = (liveness.gaps(flow), Counts::default());
         for &block in flow.loops.order().iter().rev() {
-            // Counting a set costs more than copying it, and one successor has mostly been counted.
-            let counted = flow.cfg.successors(block).find_map(|to| Some((to, on_entry[to]?)));
-            let mut counts = counted.map_or_else(Counts::default, |(to, counts)| {
-                live.unite(liveness.live_in_words(to), None);
-                counts
-            });
-            for to in flow.cfg.successors(block).filter(|&to| counted.is_none_or(|c| c.0 != to)) {
-                live.unite(liveness.live_in_words(to), Some(&mut counts));
-            }
-            let mut here = counts;
+            gaps.after[block].iter().for_each(|gap| live.cross(gap, &mut here));
             for inst in flow.cfg.insts(block).rev().map(|id| body.inst(id)) {
                 let after = match killed(inst) {
                     [] if inst.defs().is_empty() => here,
@@ -166,8 +153,6 @@ impl PressureCurve {
                 let before = held.get(&inst.id).map_or(here, |held| live.with(held, here));
                 curve.record(inst.id, before, after);
             }
-            on_entry[block] = Some(here);
-            liveness.live_in_words(block).iter().for_each(|word| live.words[word.index] = 0);
         }
         curve
     }

@@ -1,26 +1,70 @@
 //! Live sets at block boundaries.
 //!
 //! A dense set for every block would cost blocks times registers. Instead the registers that cross
-//! a boundary are numbered first and solved 64 at a time, visiting only the blocks where one of the
-//! 64 is live. The cost follows the size of the answer.
+//! a boundary are numbered first and solved in groups of 64. Of each group, only the changes along
+//! the block order are kept.
+
+use std::ops::Range;
 
 use bitvec::prelude::*;
-use cfg::{Adjacency, BlockId, Flow, Worklist};
+use cfg::{Adjacency, BlockId, Flow};
 use index_vec::{Idx, IndexVec, index_vec};
 use ptx_parser::{Body, Inst, Parameter, Reg};
+
+use crate::solve::Solver;
 
 pub(crate) const WORD_BITS: usize = usize::BITS as usize;
 
 ptx_parser::define_id! {
     /// Registers that are solved together.
-    pub struct GroupId;
+    struct GroupId;
 }
 
-/// One non-zero word of a sparse set.
+/// Some registers of one group, at a position of the block order. In a list of runs, they hold up
+/// to the next one's position.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Word {
-    pub index: usize,
+pub(crate) struct Run {
+    pub position: usize,
     pub bits: usize,
+}
+
+/// One group's registers, between a block and the next in the block order.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Gap {
+    pub group: usize,
+    pub live_out: usize,
+    pub live_into_next: usize,
+}
+
+/// Where what is live out of a block differs from what is live into the next in the block order.
+/// With these, one set can be carried through a whole function.
+pub struct Gaps<'l, R> {
+    crossing: &'l [R],
+    pub(crate) after: Adjacency<BlockId, Gap>,
+}
+
+impl<R: Idx> Gaps<'_, R> {
+    /// Live out of `block`, but not into the next.
+    pub fn ending(&self, block: BlockId) -> impl Iterator<Item = R> {
+        self.after[block]
+            .iter()
+            .flat_map(|gap| self.members(gap.group, gap.live_out & !gap.live_into_next))
+    }
+
+    /// Live into the next, but not out of `block`.
+    pub fn starting(&self, block: BlockId) -> impl Iterator<Item = R> {
+        self.after[block]
+            .iter()
+            .flat_map(|gap| self.members(gap.group, gap.live_into_next & !gap.live_out))
+    }
+
+    fn members(&self, group: usize, mut bits: usize) -> impl Iterator<Item = R> {
+        std::iter::from_fn(move || {
+            let bit = (bits != 0).then(|| bits.trailing_zeros() as usize)?;
+            bits &= bits - 1;
+            Some(self.crossing[group * WORD_BITS + bit])
+        })
+    }
 }
 
 /// The registers live on entry to each block. Nothing is live in unreachable code.
@@ -30,8 +74,11 @@ pub struct Liveness<R: Idx = Reg> {
     pub(crate) bit_of: IndexVec<R, u32>,
     /// The registers that cross a boundary, by their bits.
     crossing: Vec<R>,
-    /// Sorted by index.
-    live_in: Adjacency<BlockId, Word>,
+    positions: IndexVec<BlockId, Option<u32>>,
+    live_in: Adjacency<GroupId, Run>,
+    /// What single blocks read before they kill it, and what they kill.
+    exposed: Adjacency<GroupId, Run>,
+    kills: Adjacency<GroupId, Run>,
 }
 
 /// The registers whose old value an instruction ends.
@@ -53,16 +100,9 @@ pub struct Subset(BitVec);
 
 impl Subset {
     #[inline]
-    pub(crate) fn count_among(&self, word: Word) -> u32 {
-        (word.bits & self.0.as_raw_slice()[word.index]).count_ones()
+    pub(crate) fn count_among(&self, group: usize, bits: usize) -> u32 {
+        (bits & self.0.as_raw_slice()[group]).count_ones()
     }
-}
-
-/// One group's registers at one block.
-#[derive(Clone, Copy, Default)]
-struct State {
-    live: usize,
-    killed: usize,
 }
 
 impl<R: Idx> Liveness<R> {
@@ -75,9 +115,9 @@ impl<R: Idx> Liveness<R> {
         kills: &[(R, BlockId)],
     ) -> Self {
         let (bit_of, crossing) = number(count, exposed);
-        let words = crossing.len().div_ceil(WORD_BITS);
+        let groups = crossing.len().div_ceil(WORD_BITS);
         let by_group = |pairs: &[(R, BlockId)]| {
-            let mut masks: Vec<(GroupId, (usize, usize))> = Vec::new();
+            let mut masks: Vec<(GroupId, Run)> = Vec::new();
             for &(reg, block) in pairs {
                 let bit = bit_of[reg] as usize;
                 let Some(position) = flow.loops.position(block).filter(|_| bit < crossing.len())
@@ -86,52 +126,39 @@ impl<R: Idx> Liveness<R> {
                 };
                 let (group, mask) = (GroupId::new(bit / WORD_BITS), 1 << (bit % WORD_BITS));
                 match masks.last_mut() {
-                    Some((last, (at, bits))) if (*last, *at) == (group, position) => *bits |= mask,
-                    _ => masks.push((group, (position, mask))),
-                }
-            }
-            Adjacency::new(words, &masks)
-        };
-        let (exposed, kills) = (by_group(exposed), by_group(kills));
-        let order = flow.loops.order();
-        let mut states = vec![State::default(); order.len()];
-        let (mut answer, mut touched) = (Vec::new(), Vec::new());
-        let mut pending = Worklist::new(order.len());
-        for index in 0..words {
-            let (exposed, kills) = (&exposed[GroupId::new(index)], &kills[GroupId::new(index)]);
-            kills.iter().for_each(|&(position, bits)| states[position].killed |= bits);
-            let mut add = |state: &mut State, pending: &mut Worklist, position, bits: usize| {
-                if bits & !state.live != 0 {
-                    if state.live == 0 {
-                        touched.push(position);
+                    Some((last, run)) if (*last, run.position) == (group, position) => {
+                        run.bits |= mask
                     }
-                    state.live |= bits;
-                    pending.insert(position);
-                }
-            };
-            exposed.iter().for_each(|&(at, bits)| add(&mut states[at], &mut pending, at, bits));
-            // Latest first, so that most blocks are visited once.
-            while let Some(position) = pending.pop_last() {
-                let live = states[position].live;
-                let sources = flow.cfg.predecessors(order[position]);
-                for from in sources.filter_map(|from| flow.loops.position(from)) {
-                    let through = live & !states[from].killed;
-                    add(&mut states[from], &mut pending, from, through);
+                    _ => masks.push((group, Run { position, bits: mask })),
                 }
             }
-            answer.extend(touched.drain(..).map(|position| {
-                (order[position], Word { index, bits: std::mem::take(&mut states[position].live) })
-            }));
-            kills.iter().for_each(|&(position, _)| states[position].killed = 0);
-        }
-        Self { bit_of, crossing, live_in: Adjacency::new(flow.cfg.block_count(), &answer) }
+            Adjacency::new(groups, &masks)
+        };
+        let (exposed, mut kills) = (by_group(exposed), by_group(kills));
+        let mut solver = Solver::new(flow);
+        let live_in = Adjacency::filled(groups, |group, runs| {
+            kills[group].sort_unstable_by_key(|kill| kill.position);
+            solver.solve(&exposed[group], &kills[group], runs);
+        });
+        let position = |block| flow.loops.position(block).map(|position| position as u32);
+        let positions = flow.cfg.blocks().map(position).collect();
+        Self { bit_of, crossing, positions, live_in, exposed, kills }
     }
 
-    /// `None` for a register that is live at no block boundary.
     #[inline]
-    pub fn group_of(&self, reg: R) -> Option<GroupId> {
+    fn group_of(&self, reg: R) -> Option<GroupId> {
         let bit = self.bit_of[reg] as usize;
         (bit < self.crossing.len()).then(|| GroupId::new(bit / WORD_BITS))
+    }
+
+    fn groups(&self) -> impl Iterator<Item = GroupId> + use<R> {
+        (0..self.crossing.len().div_ceil(WORD_BITS)).map(GroupId::new)
+    }
+
+    /// Whether the register is live at some block boundary.
+    #[inline]
+    pub fn crosses(&self, reg: R) -> bool {
+        self.group_of(reg).is_some()
     }
 
     /// The registers that are live at some block boundary, in order.
@@ -139,44 +166,58 @@ impl<R: Idx> Liveness<R> {
         &self.crossing
     }
 
-    pub fn group_count(&self) -> usize {
-        self.crossing.len().div_ceil(WORD_BITS)
+    /// Positions of the block order outside of which the register is not live.
+    pub fn extent(&self, reg: R) -> Range<usize> {
+        match self.group_of(reg).map(|group| &self.live_in[group]) {
+            Some([first, .., last]) => first.position..last.position,
+            _ => 0..0,
+        }
+    }
+
+    #[inline]
+    fn bits_at(&self, group: GroupId, position: usize) -> usize {
+        let runs = &self.live_in[group];
+        runs[..runs.partition_point(|run| run.position <= position)]
+            .last()
+            .map_or(0, |run| run.bits)
     }
 
     #[inline]
     pub fn is_live_in(&self, block: BlockId, reg: R) -> bool {
-        let (words, bit) = (&self.live_in[block], self.bit_of[reg] as usize);
-        let found = words.binary_search_by_key(&(bit / WORD_BITS), |word| word.index);
-        found.is_ok_and(|at| words[at].bits >> (bit % WORD_BITS) & 1 != 0)
-    }
-
-    fn members(&self, Word { index, mut bits }: Word) -> impl Iterator<Item = R> + '_ {
-        std::iter::from_fn(move || {
-            let bit = (bits != 0).then(|| bits.trailing_zeros() as usize)?;
-            bits &= bits - 1;
-            Some(self.crossing[index * WORD_BITS + bit])
+        self.group_of(reg).zip(self.positions[block]).is_some_and(|(group, position)| {
+            self.bits_at(group, position as usize) >> (self.bit_of[reg] as usize % WORD_BITS) & 1
+                != 0
         })
     }
 
-    /// What is live on entry to `block`, among the groups that are `wanted`.
-    pub fn live_in(
-        &self,
-        block: BlockId,
-        wanted: impl Fn(GroupId) -> bool,
-    ) -> impl Iterator<Item = R> {
-        let words = self.live_in[block].iter().filter(move |word| wanted(GroupId::new(word.index)));
-        words.flat_map(|&word| self.members(word))
-    }
-
-    /// What is live on entry to `block` but not to `other`, found a word at a time.
-    pub fn live_in_except(&self, block: BlockId, other: BlockId) -> impl Iterator<Item = R> + '_ {
-        let mut others = self.live_in[other].iter().peekable();
-        self.live_in[block].iter().flat_map(move |&word| {
-            while others.next_if(|next| next.index < word.index).is_some() {}
-            let excluded =
-                others.next_if(|next| next.index == word.index).map_or(0, |next| next.bits);
-            self.members(Word { bits: word.bits & !excluded, ..word })
-        })
+    pub fn gaps(&self, flow: &Flow) -> Gaps<'_, R> {
+        let (order, mut gaps) = (flow.loops.order(), Vec::new());
+        let runs_on = |(position, &block)| {
+            flow.cfg.successors(block).map(|to| flow.loops.position(to)).eq([Some(position + 1)])
+        };
+        let runs_on: Vec<_> = order.iter().enumerate().map(runs_on).collect();
+        let mut last_seen = vec![None; order.len()];
+        for group in self.groups() {
+            // Elsewhere, what is live out of a block is also live into it and into the next.
+            let changes = self.live_in[group].iter().filter_map(|run| run.position.checked_sub(1));
+            let mentions = self.exposed[group].iter().chain(&self.kills[group]);
+            changes.chain(mentions.map(|run| run.position)).for_each(|position| {
+                if runs_on[position] || last_seen[position].replace(group) == Some(group) {
+                    return;
+                }
+                let block = order[position];
+                // What the caller reads is live through the exit.
+                let readers =
+                    flow.cfg.successors(block).chain((block == flow.cfg.exit()).then_some(block));
+                let readers = readers.filter_map(|to| flow.loops.position(to));
+                let live_out = readers.fold(0, |bits, to| bits | self.bits_at(group, to));
+                let live_into_next = self.bits_at(group, position + 1);
+                if live_out != live_into_next {
+                    gaps.push((block, Gap { group: group.index(), live_out, live_into_next }));
+                }
+            });
+        }
+        Gaps { crossing: &self.crossing, after: Adjacency::new(flow.cfg.block_count(), &gaps) }
     }
 
     pub fn subset(&self, member: impl Fn(R) -> bool) -> Subset {
@@ -186,13 +227,22 @@ impl<R: Idx> Liveness<R> {
         Subset(BitVec::from_vec(words.collect()))
     }
 
-    /// How many registers of `subset` are live on entry to `block`, counted a word at a time.
-    pub fn count_live_in(&self, block: BlockId, subset: &Subset) -> u32 {
-        self.live_in[block].iter().map(|&word| subset.count_among(word)).sum()
-    }
-
-    pub(crate) fn live_in_words(&self, block: BlockId) -> &[Word] {
-        &self.live_in[block]
+    /// For each position of the block order, the weights of what is live on entry to its block.
+    pub fn weigh(&self, flow: &Flow, weights: &[(Subset, u32)]) -> Vec<u32> {
+        let mut totals = vec![0u32; flow.loops.order().len() + 1];
+        for group in self.groups() {
+            let mut before = 0;
+            for run in &self.live_in[group] {
+                let each = weights
+                    .iter()
+                    .map(|(subset, weight)| weight * subset.count_among(group.index(), run.bits));
+                let now: u32 = each.sum();
+                totals[run.position] = totals[run.position].wrapping_add(now).wrapping_sub(before);
+                before = now;
+            }
+        }
+        (1..totals.len()).for_each(|at| totals[at] = totals[at].wrapping_add(totals[at - 1]));
+        totals
     }
 }
 

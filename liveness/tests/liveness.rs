@@ -50,12 +50,17 @@ fn dense_live_before(body: &Body<'_>) -> Vec<BTreeSet<Reg>> {
 /// With few registers ranges have holes; with many, the sets need several words.
 fn random_code() -> impl Strategy<Value = String> {
     let lines = prop::collection::vec((0..12u8, any::<[u8; 4]>()), 1..70);
-    (prop_oneof![Just(5), Just(200)], lines).prop_map(|(registers, lines)| {
+    (prop_oneof![Just(5), Just(200)], lines, any::<bool>()).prop_map(|(registers, lines, nests)| {
         let line = |(i, &(kind, numbers)): (usize, &(u8, [u8; 4]))| {
             let [a, b, c, d] = numbers.map(|n| n % registers);
             let to = usize::from(numbers[0]) % lines.len();
             format!("L{i}: ")
                 + &match kind {
+                    // Towards the middle lie loops inside loops, most of which write nothing.
+                    0..10 if nests && 2 * i > lines.len() => {
+                        format!("@p bra L{};", lines.len() - i)
+                    }
+                    1..8 if nests => format!("st.u32 [0], r{a};"),
                     0 => format!("bra L{to};"),
                     1 | 2 => format!("@p bra L{to};"),
                     3 => format!("@p mov.u32 r{a}, r{b};"),
@@ -70,17 +75,18 @@ fn random_code() -> impl Strategy<Value = String> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 300, rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+    #![proptest_config(ProptestConfig { cases: 600, rng_seed: RngSeed::Fixed(1), ..Default::default() })]
 
     #[test]
     fn sets_and_pressure_match_the_dense_solver(code in random_code()) {
         with_analysis(&code, |body, flow, liveness, curve| {
             let before = dense_live_before(body);
+            let counts = liveness.weigh(flow, &[(liveness.subset(|_| true), 1)]);
             let weight = |set: &BTreeSet<Reg>| set.iter().map(|&reg| body.registers[reg].ty.bits() / 32).sum::<u32>();
             for inst in body.insts().filter(|inst| flow.loops.is_reachable(flow.cfg.block_of(inst.id))) {
                 let (live, block) = (&before[inst.id.index()], flow.cfg.block_of(inst.id));
                 if flow.cfg.insts(block).next() == Some(inst.id) {
-                    prop_assert_eq!(&liveness.live_in(block, |_| true).collect::<BTreeSet<_>>(), live);
+                    prop_assert_eq!(counts[flow.loops.position(block).unwrap()] as usize, live.len());
                     prop_assert!(body.registers.indices().all(|reg| liveness.is_live_in(block, reg) == live.contains(&reg)));
                 }
                 let mut after = live_after(inst, &before);

@@ -10,6 +10,7 @@ pub const REGISTERS: u32 = 1 << 24;
 pub const VARIABLE_BYTES: u64 = 1 << 40;
 /// Operands of one instruction, or elements of one list.
 pub const OPERANDS: usize = 4096;
-/// Loops around one instruction, counted as labels that a later branch jumps back to. Control
-/// dependence grows with the square of this.
-pub const LOOP_NESTING: usize = 10_000;
+/// In a function whose loops nest deeper than [`FREE_LOOP_NESTING`]: the loops that branches leave
+/// or enter, added up over the branches. That can grow with the square of the depth.
+pub const LOOP_EXITS: usize = 10_000_000;
+pub const FREE_LOOP_NESTING: usize = 10_000;

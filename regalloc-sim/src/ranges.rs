@@ -45,7 +45,8 @@ impl Ranges {
         let mut open: IndexVec<WordId, Option<Point>> = index_vec![None; code.words.len()];
         let (mut pieces, mut touched) = (Vec::new(), Vec::new());
         let mut start = 0;
-        for (position, &block) in flow.loops.order().iter().enumerate() {
+        let gaps = live.sets.gaps(flow);
+        for &block in flow.loops.order() {
             let runs = ITERATIONS.powi(flow.loops.depth(block).min(DEEPEST_WEIGHED) as i32);
             let end = start + 2 * code.blocks[block].ops.len() as Point + 1;
             starts_at[block] = start;
@@ -70,19 +71,10 @@ impl Ranges {
             };
             let dying = touched.iter().filter(|&&word| !live.flows_on(flow, block, word));
             dying.for_each(|&word| close(word, last_read[word]));
-            // Nothing is live at the exit.
-            let next = flow.loops.order().get(position + 1).copied().unwrap_or(flow.cfg.exit());
-            let leaving = flow.cfg.successors(block).filter(|&to| to != next);
-            leaving
-                .flat_map(|to| live.sets.live_in_except(to, next))
-                .for_each(|word| close(word, end));
+            gaps.ending(block).for_each(|word| close(word, end));
+            touched.clear();
             start = end + 1;
-            let revived = touched
-                .drain(..)
-                .filter(|&word| live.escapes[word] && live.sets.is_live_in(next, word));
-            for word in revived.chain(live.sets.live_in_except(next, block)) {
-                open[word].get_or_insert(start);
-            }
+            gaps.starting(block).for_each(|word| open[word] = Some(start));
         }
         let segments = Adjacency::new(code.words.len(), &pieces);
         Self { segments, reads_at, starts_at, point_count: start as usize, traffic }

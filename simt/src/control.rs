@@ -130,9 +130,11 @@ impl Control {
     fn follow(&mut self, flow: &Flow, split: Split, level: Uniformity, more: &mut Vec<Split>) {
         let loops = &flow.loops;
         let inside = |block| split.scope.is_none_or(|id| loops.contains(id, block));
+        let depth = split.scope.map_or(0, |id| loops[id].depth);
+        let outermost_in_scope = |block| loops.outermost_where(block, |found| found.depth > depth);
         let mut meeting = flow.reconvergence(split.origin);
         // A split made by an inner loop ends where the paths from all of its exits meet.
-        let inner = loops.around(split.origin).take_while(|&id| Some(id) != split.scope).last();
+        let inner = outermost_in_scope(split.origin);
         while inner.is_some_and(|inner| loops.contains(inner, meeting)) {
             meeting = flow.reconvergence(meeting);
         }
@@ -174,7 +176,7 @@ impl Control {
             if block == meeting && labels.is_empty() {
                 break;
             }
-            let entered = loops.around(block).take_while(|&id| Some(id) != split.scope).last();
+            let entered = outermost_in_scope(block);
             match entered.filter(|&id| loops[id].shape == LoopShape::Irreducible) {
                 Some(cycle) => {
                     self.put_out_of_step(flow, cycle, level, more);

@@ -1,7 +1,9 @@
 //! SSA construction: phis at the iterated dominance frontier of each register's writes, where the
 //! register is live (Cytron et al., 1991), and at loop exits.
 
-use cfg::{Adjacency, BlockId, Cfg, Flow};
+use std::collections::BTreeSet;
+
+use cfg::{Adjacency, BlockId, Cfg, Flow, LoopId};
 use index_vec::{IndexVec, index_vec};
 use liveness::Liveness;
 use ptx_parser::{Body, Parameter, Reg};
@@ -10,14 +12,14 @@ use crate::{Def, Phi, PhiId, Ssa, Value, ValueId};
 
 impl Ssa {
     pub fn new(body: &Body<'_>, flow: &Flow, liveness: &Liveness) -> Self {
-        // The positions in the block order at which each register that may need a phi is written.
+        // The blocks in which each register that may need a phi is written.
         let mut writes = Vec::new();
         let mut write_counts: IndexVec<Reg, u32> = index_vec![0; body.registers.len()];
-        for (position, &block) in flow.loops.order().iter().enumerate() {
+        for &block in flow.loops.order() {
             for &reg in flow.cfg.insts(block).flat_map(|id| body.inst(id).defs()) {
                 write_counts[reg] += 1;
-                if liveness.group_of(reg).is_some() {
-                    writes.push((reg, position as u32));
+                if liveness.crosses(reg) {
+                    writes.push((reg, block));
                 }
             }
         }
@@ -93,46 +95,41 @@ fn place_phis(
     body: &Body<'_>,
     flow: &Flow,
     liveness: &Liveness,
-    writes: &[(Reg, u32)],
+    writes: &[(Reg, BlockId)],
 ) -> Vec<(BlockId, Reg)> {
-    let in_group = |&(reg, position): &(Reg, u32)| Some((liveness.group_of(reg)?, position));
-    let group_writes: Vec<_> = writes.iter().filter_map(in_group).collect();
-    let group_writes = Adjacency::new(liveness.group_count(), &group_writes);
-    let writes = Adjacency::new(body.registers.len(), writes);
-    let mut at_exits = Vec::new();
-    for (_, found) in flow.loops.iter() {
+    let (loops, writes) = (&flow.loops, Adjacency::new(body.registers.len(), writes));
+    let targets = Adjacency::filled(loops.iter().len(), |id: LoopId, targets| {
         // An edge that leaves several loops needs handling only for the outermost.
         let stays_in_parent =
-            |to| found.parent.is_none_or(|parent| flow.loops.contains(parent, to));
-        let mut targets: Vec<_> =
-            found.exits.iter().map(|exit| exit.to).filter(|&to| stays_in_parent(to)).collect();
-        targets.sort_unstable();
-        targets.dedup();
-        let any_inside = |positions: &[u32]| {
-            let first = positions.partition_point(|&at| (at as usize) < found.positions.start);
-            positions.get(first).is_some_and(|&at| (at as usize) < found.positions.end)
-        };
-        for to in targets {
-            let live = liveness.live_in(to, |group| any_inside(&group_writes[group]));
-            at_exits.extend(live.filter(|&reg| any_inside(&writes[reg])).map(|reg| (reg, to)));
-        }
-    }
-    let at_exits = Adjacency::new(body.registers.len(), &at_exits);
-
+            |&to: &BlockId| loops[id].parent.is_none_or(|up| loops.contains(up, to));
+        let distinct: BTreeSet<_> =
+            loops[id].exits.iter().map(|exit| exit.to).filter(stays_in_parent).collect();
+        targets.extend(distinct);
+    });
+    let mut written_in: IndexVec<LoopId, Option<Reg>> = index_vec![None; loops.iter().len()];
+    let mut at_exits = Vec::new();
     let mut placed = Vec::new();
     let mut has_phi: IndexVec<BlockId, Option<Reg>> = index_vec![None; flow.cfg.block_count()];
     let mut pending = Vec::new();
     for &reg in liveness.crossing() {
+        let extent = liveness.extent(reg);
+        let may_leave = |&id: &LoopId| {
+            extent.start < loops[id].positions.start || extent.end > loops[id].positions.end
+        };
+        at_exits.clear();
+        for &block in &writes[reg] {
+            let around = loops.around(block).take_while(may_leave);
+            for id in around.take_while(|&id| written_in[id].replace(reg) != Some(reg)) {
+                at_exits.extend(targets[id].iter().filter(|&&to| liveness.is_live_in(to, reg)));
+            }
+        }
         // A lone write that no read can bypass dominates them all.
-        if writes[reg].len() < 2
-            && at_exits[reg].is_empty()
-            && !liveness.is_live_in(Cfg::ENTRY, reg)
-        {
+        if writes[reg].len() < 2 && at_exits.is_empty() && !liveness.is_live_in(Cfg::ENTRY, reg) {
             continue;
         }
-        pending.extend(writes[reg].iter().map(|&at| flow.loops.order()[at as usize]));
+        pending.extend(&writes[reg]);
         pending.dedup();
-        let mut candidates = &at_exits[reg];
+        let mut candidates = &at_exits[..];
         loop {
             for &block in candidates {
                 if has_phi[block] != Some(reg) && liveness.is_live_in(block, reg) {

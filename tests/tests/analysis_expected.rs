@@ -51,7 +51,7 @@ impl Found {
                 let is_exact = key.space.is_some() && access.costs.certainty() == Certainty::Exact;
                 found.has_inexact_shared |= !is_exact && key.space != Some(Space::Global);
                 if access.access.kind != AccessKind::Atomic || key.space != Some(Space::Shared) {
-                    found.costs.insert((line(key.inst), key.space), access.costs);
+                    found.costs.insert((line(key.inst), key.space), access.costs.clone());
                 }
             }
             let branches = facts.branches.iter();

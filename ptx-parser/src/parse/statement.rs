@@ -16,7 +16,7 @@ use super::scope::{Meaning, Scopes};
 use super::{Failure, Input, Parsed, bad_token, expected, invalid, located};
 use crate::position::LineCounter;
 use crate::{
-    Body, FuncId, Label, LabelId, LabelKind, Loc, LocId, Module, Op, Operand, Parameter,
+    Body, Effects, FuncId, Label, LabelId, LabelKind, Loc, LocId, Module, Op, Operand, Parameter,
     ParseError, SourcePosition, Symbol, VarId, limits,
 };
 
@@ -109,7 +109,7 @@ impl<'a> BodyParser<'_, 'a> {
             }
         }
         self.resolve_labels()?;
-        self.check_loop_nesting()?;
+        self.check_loop_exits()?;
         for id in self.scopes.mark_shadowed() {
             self.body.locals[id.index() - self.module.variables.len()].scoped = true;
         }
@@ -289,19 +289,31 @@ impl<'a> BodyParser<'_, 'a> {
         }
     }
 
-    fn check_loop_nesting(&self) -> Result<(), Failure<'a>> {
-        if self.body.labels.len() <= limits::LOOP_NESTING {
+    /// A label that a later branch jumps back to counts as a loop, up to the last such branch.
+    fn check_loop_exits(&self) -> Result<(), Failure<'a>> {
+        let body = &self.body;
+        if body.labels.len() <= limits::FREE_LOOP_NESTING {
             return Ok(());
         }
-        // Going backwards: the labels that have been jumped back to, and not yet passed.
-        let mut open = FxHashSet::default();
-        for inst in self.body.insts().rev() {
+        let (mut open, mut depths) = (FxHashSet::default(), vec![0; body.len() + 1]);
+        for inst in body.insts().rev() {
             open.extend(inst.branch_targets().filter(|&target| target <= inst.id));
-            if open.len() > limits::LOOP_NESTING {
-                let at = &self.module.text[inst.span().range()];
-                return Err(invalid(at, "loops are nested more than 10,000 deep"));
-            }
+            depths[inst.id.index()] = open.len();
             open.remove(&inst.id);
+        }
+        let (mut exits, is_deep) =
+            (0, depths.iter().any(|&depth| depth > limits::FREE_LOOP_NESTING));
+        for inst in
+            body.insts().filter(|inst| is_deep && inst.op().effects().contains(Effects::CONTROL))
+        {
+            let (here, ends) = (depths[inst.id.index()], inst.branch_targets().next().is_none());
+            let targets =
+                inst.branch_targets().map(|to| depths[to.index()]).chain(ends.then_some(0));
+            exits += targets.map(|there| here.abs_diff(there)).sum::<usize>();
+            if exits > limits::LOOP_EXITS {
+                let sentence = "loops are nested more than 10,000 deep, and branches leave or enter them more than 10,000,000 times";
+                return Err(invalid(&self.module.text[inst.span().range()], sentence));
+            }
         }
         Ok(())
     }

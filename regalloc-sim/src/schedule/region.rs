@@ -4,7 +4,6 @@ use std::ops::Range;
 
 use cfg::{BlockId, Flow};
 use index_vec::{IndexVec, index_vec};
-use liveness::Subset;
 
 use crate::code::{Code, Kind, Unit};
 use crate::live::Live;
@@ -55,7 +54,8 @@ pub(crate) struct Region<'c> {
     code: &'c Code,
     flow: &'c Flow,
     live: &'c Live,
-    kinds: [Subset; GENERAL.len()],
+    /// By position in the block order, without the phis.
+    live_in: Vec<u32>,
     local_of: IndexVec<WordId, u32>,
     named: Vec<WordId>,
     remaining: Vec<u32>,
@@ -73,7 +73,12 @@ impl<'c> Region<'c> {
             code,
             flow,
             live,
-            kinds: GENERAL.map(|kind| live.sets.subset(|word| code.words[word].kind == kind)),
+            live_in: live.sets.weigh(
+                flow,
+                &GENERAL.map(|kind| {
+                    (live.sets.subset(|word| code.words[word].kind == kind), weight(kind))
+                }),
+            ),
             local_of: index_vec![UNNAMED; code.words.len()],
             named: Vec::new(),
             remaining: Vec::new(),
@@ -86,9 +91,8 @@ impl<'c> Region<'c> {
 
     /// What is live at the start of a block, its phis included.
     fn live_at_start(&self, block: BlockId) -> u32 {
-        let of_kind = |(kind, words)| weight(kind) * self.live.sets.count_live_in(block, words);
         let phis = self.code.entry_words(block).map(|word| weight(self.code.words[word].kind));
-        GENERAL.into_iter().zip(&self.kinds).map(of_kind).chain(phis).sum()
+        self.flow.loops.position(block).map_or(0, |at| self.live_in[at]) + phis.sum::<u32>()
     }
 
     /// Whether `blocks` make no call, and would stay within `pressure` even if nothing died in them.
