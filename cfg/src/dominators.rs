@@ -55,6 +55,12 @@ impl Dominators {
         below_end > 0 && (start..end).contains(&place)
     }
 
+    /// Where a reached block stands in [`preorder`](Self::preorder).
+    #[inline]
+    pub fn place(&self, block: BlockId) -> u32 {
+        self.subtree[block].0
+    }
+
     /// The reached blocks, each straight before those that it dominates.
     pub fn preorder(&self) -> &[BlockId] {
         &self.preorder

@@ -9,7 +9,7 @@ use ptx_parser::Body;
 
 use crate::frontiers::frontiers;
 use crate::search::{Edges, Search};
-use crate::{Adjacency, BlockId, Cfg, Dominators, LoopShape, Loops};
+use crate::{Adjacency, BlockId, Cfg, Dominators, LoopId, LoopShape, Loops};
 
 /// Inside more loops than this, frontiers are shortened as `frontiers` describes. Real code has
 /// less than half as many.
@@ -37,7 +37,7 @@ impl Flow {
         let loops = Loops::new(edges, &search);
         let is_deep = |block| loops.depth(block) > DEEP_NEST;
         let is_natural = |id| loops[id].shape != LoopShape::Irreducible;
-        let forward = frontiers(edges, &search, &dominators, |header| {
+        let forward = frontiers(edges, &search, &dominators, |header, _| {
             is_deep(header) && loops.headed_by(header).is_some_and(is_natural)
         });
 
@@ -50,7 +50,9 @@ impl Flow {
         let reversed = Edges::new(count, &pairs);
         let search = Search::new(count, cfg.exit(), &reversed.forward);
         let post_dominators = Dominators::new(&reversed, &search);
-        let controllers = frontiers(&reversed, &search, &post_dominators, is_deep);
+        let controllers = frontiers(&reversed, &search, &post_dominators, |branch, cycles| {
+            is_deep(branch) || cycles > 4 * DEEP_NEST
+        });
 
         pairs.clear();
         for &block in loops.order() {
@@ -80,15 +82,14 @@ impl Flow {
             return self.near_frontier(block).into();
         }
         let dominates = |above, below| self.dominators.dominates(above, below);
-        let mut found = self.near_frontier(block).to_vec();
-        let mut seen: BTreeSet<_> = found.iter().copied().collect();
-        let mut next = 0;
-        while let Some(&header) = found.get(next) {
-            next += 1;
-            let beyond = self.near_frontier(header).iter().filter(|_| dominates(header, block));
-            found.extend(beyond.filter(|&&join| {
-                seen.insert(join) && self.cfg.predecessors(join).any(|from| dominates(block, from))
-            }));
+        let (mut found, mut seen, mut headers) = (Vec::new(), BTreeSet::new(), vec![block]);
+        while let Some(header) = headers.pop() {
+            for &join in self.near_frontier(header).iter().filter(|&&join| seen.insert(join)) {
+                headers.extend(dominates(join, block).then_some(join));
+                let is_own = header == block
+                    || self.cfg.predecessors(join).any(|from| dominates(block, from));
+                found.extend(is_own.then_some(join));
+            }
         }
         found.into()
     }
@@ -130,6 +131,18 @@ impl Flow {
     /// The first block that every path from `block` reaches; at worst the exit.
     pub fn reconvergence(&self, block: BlockId) -> BlockId {
         self.post_dominators.immediate(block).unwrap_or(self.cfg.exit())
+    }
+
+    /// For each loop, the first block outside it that every path from it reaches.
+    pub fn reconvergence_of_loops(&self) -> IndexVec<LoopId, BlockId> {
+        let mut found: IndexVec<LoopId, _> = self.loops.iter().map(|_| None).collect();
+        // It is the same from all of the loop's blocks, so any that leads straight there will do.
+        for &block in self.loops.order() {
+            let meeting = self.reconvergence(block);
+            let left = self.loops.around(block).take_while(|&id| !self.loops.contains(id, meeting));
+            left.take_while(|&id| found[id].replace(meeting).is_none()).for_each(drop);
+        }
+        found.into_iter().map(|meeting| meeting.unwrap_or(self.cfg.exit())).collect()
     }
 
     /// The blocks that can run after `branch` and before its paths meet, nearest first. Stops

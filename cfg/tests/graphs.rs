@@ -107,9 +107,14 @@ proptest! {
     }
 
     #[test]
-    fn shortcuts_lead_to_the_loop_that_parents_lead_to(code in maybe_nested_code(), depth in 0..20u32) {
-        let Flow { loops, .. } = flow(&code);
+    fn shortcuts_through_loops_agree_with_single_steps(code in maybe_nested_code(), depth in 0..20u32) {
+        let flow @ Flow { loops, .. } = &flow(&code);
+        let meetings = flow.reconvergence_of_loops();
         for &block in loops.order() {
+            for id in loops.around(block) {
+                let mut chain = std::iter::successors(Some(block), |&at| Some(flow.reconvergence(at)));
+                prop_assert_eq!(chain.find(|&at| !loops.contains(id, at)), Some(meetings[id]));
+            }
             let expected = loops.around(block).take_while(|&id| loops[id].depth > depth).last();
             prop_assert_eq!(loops.outermost_where(block, |found| found.depth > depth), expected);
         }
@@ -158,6 +163,13 @@ fn frontiers_grow_no_faster_than_a_nest_of_loops() {
     let flow = flow(&(opens + &closes));
     let sizes = flow.cfg.blocks().map(|b| flow.near_frontier(b).len() + flow.controllers(b).len());
     assert!(sizes.sum::<usize>() < 5 * flow.cfg.block_count());
+}
+
+#[test]
+fn control_dependence_grows_no_faster_than_a_chain_of_continues() {
+    let flow = flow(&format!("L: {}", "@p bra L;".repeat(5000)));
+    assert!(flow.cfg.blocks().map(|block| flow.controllers(block).len()).sum::<usize>() < 15_000);
+    assert!(flow.deciding(|branch| branch == BlockId::new(5000))[BlockId::new(1)]);
 }
 
 #[test]

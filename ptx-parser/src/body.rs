@@ -10,6 +10,9 @@ use crate::{
     Spelling, Type, VarId, Variable, parse,
 };
 
+/// A longer chain of `inlined_at` is cut short, since each finding would repeat it.
+const MOST_INLINED_CALLS: usize = 128;
+
 /// A scalar register.
 #[derive(Clone, Copy, Debug)]
 pub struct Register<'a> {
@@ -316,6 +319,7 @@ impl<'b> Inst<'b> {
     pub fn source_positions(self) -> impl Iterator<Item = SourcePosition> + 'b {
         let locs = &self.body.locs;
         std::iter::successors(self.body.places[self.id].loc, |&loc| locs[loc].inlined_at)
+            .take(MOST_INLINED_CALLS + 1)
             .map(|loc| locs[loc].position)
             .filter(|position| position.line != 0)
     }

@@ -21,6 +21,11 @@ use ssa::{Context, Phi, ValueId};
 
 use crate::Uniformity;
 
+/// Labels that may be moved for each block of a function, and besides. Branches that overlap
+/// without nesting can each send labels through all the others.
+const STEPS_PER_BLOCK: usize = 64;
+const BASE_STEPS: usize = 1 << 17;
+
 /// All levels start at `Block` and only rise.
 pub struct Control {
     branch: IndexVec<BlockId, Uniformity>,
@@ -30,6 +35,11 @@ pub struct Control {
     /// Whether threads leave the loop together.
     leaving: IndexVec<LoopId, Uniformity>,
     out_of_step: IndexVec<LoopId, Uniformity>,
+    /// Where the paths from each loop's exits meet.
+    after_loops: IndexVec<LoopId, BlockId>,
+    steps_left: usize,
+    /// The level to which everything was raised, once the steps had run out.
+    given_up: Uniformity,
     /// Blocks whose phis must be evaluated again.
     pub stale_phis: Vec<BlockId>,
     /// Blocks whose loads, shuffles and calls must be evaluated again.
@@ -52,6 +62,9 @@ impl Control {
             join: index_vec![Uniformity::Block; blocks],
             leaving: index_vec![Uniformity::Block; loops],
             out_of_step: index_vec![Uniformity::Block; loops],
+            after_loops: flow.reconvergence_of_loops(),
+            steps_left: BASE_STEPS + STEPS_PER_BLOCK * blocks,
+            given_up: Uniformity::Block,
             stale_phis: Vec::new(),
             stale_effects: Vec::new(),
         }
@@ -72,25 +85,7 @@ impl Control {
 
     /// Whether threads that arrive at the phi together came by edges with the same input.
     pub fn choice(&self, flow: &Flow, block: BlockId, phi: &Phi) -> Uniformity {
-        // At a loop's header, threads that enter never mix with threads that come round.
-        let heads = flow.loops.headed_by(block);
-        let mut mixed = phi
-            .inputs
-            .iter()
-            .filter(|&&(from, _)| heads.is_none_or(|id| flow.loops.contains(id, from)));
-        let mut entering = phi
-            .inputs
-            .iter()
-            .filter(|&&(from, _)| heads.is_some_and(|id| !flow.loops.contains(id, from)));
-        let differ = |inputs: &mut dyn Iterator<Item = &(BlockId, ValueId)>| {
-            let first = inputs.next().map(|input| input.1);
-            inputs.map(|input| Some(input.1)).any(|other| other != first)
-        };
-        let by_edge = if differ(&mut mixed) || differ(&mut entering) {
-            self.join[block]
-        } else {
-            Uniformity::Block
-        };
+        let by_edge = if phi.is_choice { self.join[block] } else { Uniformity::Block };
         by_edge.max(self.in_step(flow, block))
     }
 
@@ -122,8 +117,29 @@ impl Control {
             targets: flow.cfg.successors(block).collect(),
         }];
         while let Some(split) = splits.pop() {
+            if self.steps_left == 0 {
+                return self.give_up(flow, level);
+            }
             self.follow(flow, split, level, &mut splits);
         }
+    }
+
+    pub fn has_given_up(&self) -> bool {
+        self.given_up > Uniformity::Block
+    }
+
+    /// Takes threads to meet from different ways everywhere.
+    fn give_up(&mut self, flow: &Flow, level: Uniformity) {
+        if raise(&mut self.given_up, level) {
+            let levels = self.leaving.iter_mut().chain(&mut self.out_of_step).chain(&mut self.join);
+            levels.for_each(|old| _ = raise(old, level));
+            self.stale_phis.extend(flow.loops.order());
+            self.stale_effects.extend(flow.loops.order());
+        }
+    }
+
+    fn spend(&mut self, steps: usize) {
+        self.steps_left = self.steps_left.saturating_sub(steps);
     }
 
     /// Marks what one split does within its loop, and queues the splits that it causes further out.
@@ -132,12 +148,9 @@ impl Control {
         let inside = |block| split.scope.is_none_or(|id| loops.contains(id, block));
         let depth = split.scope.map_or(0, |id| loops[id].depth);
         let outermost_in_scope = |block| loops.outermost_where(block, |found| found.depth > depth);
-        let mut meeting = flow.reconvergence(split.origin);
         // A split made by an inner loop ends where the paths from all of its exits meet.
         let inner = outermost_in_scope(split.origin);
-        while inner.is_some_and(|inner| loops.contains(inner, meeting)) {
-            meeting = flow.reconvergence(meeting);
-        }
+        let meeting = inner.map_or(flow.reconvergence(split.origin), |id| self.after_loops[id]);
         if let Some(id) = split.scope {
             if loops[id].shape == LoopShape::Irreducible {
                 self.put_out_of_step(flow, id, level, more);
@@ -151,6 +164,7 @@ impl Control {
         let mut arrivals: Vec<_> = split.targets.iter().map(|&target| (target, target)).collect();
         let mut went_round = false;
         loop {
+            self.spend(arrivals.len());
             for (block, label) in arrivals.drain(..) {
                 if !inside(block) {
                     // These threads come back in by an outer loop, while the others wait.
@@ -192,7 +206,10 @@ impl Control {
                 None => {
                     // What lies outside the loop matters only while some threads wait inside it.
                     let frontier = match inside(meeting) {
-                        true => flow.whole_frontier(block),
+                        true => {
+                            self.spend(depth as usize);
+                            flow.whole_frontier(block)
+                        }
                         false => flow.near_frontier(block).into(),
                     };
                     arrivals
@@ -237,6 +254,7 @@ impl Control {
         if self.out_of_step[id] >= level {
             return;
         }
+        self.spend(flow.loops.blocks(id).len());
         for &block in flow.loops.blocks(id) {
             if let Some(inner) = flow.loops.headed_by(block) {
                 raise(&mut self.out_of_step[inner], level);

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
-use ptx_parser::{FuncId, Inst, Operand};
+use ptx_parser::{FuncId, FunctionKind, Inst, Operand};
 use rustc_hash::FxHashMap;
 use ssa::{Context, ValueId};
 
@@ -74,7 +74,8 @@ pub struct Engine<'p> {
 }
 
 /// Analyses `root` as launched or, for a device function, as called with any arguments. Gives the
-/// facts of every function that can run under it.
+/// facts of every function that can run under it. Under a device function, those that others can
+/// call too may lack some executions, since they have to be analysed as roots themselves.
 pub fn analyze(
     program: &Program<'_>,
     root: &Context<'_>,
@@ -104,7 +105,17 @@ pub fn analyze(
         let Some(context) = engine.context(function).filter(|_| done.insert(function)) else {
             continue;
         };
-        let is_kernel = context.function().kind == ptx_parser::FunctionKind::Kernel;
+        // Each function of a long exported chain would otherwise walk all the rest of it.
+        let calls = &program.calls;
+        if function != root.id()
+            && root.function().kind == FunctionKind::Device
+            && calls.has_unseen_callers(function)
+            && !calls.is_recursive(function)
+        {
+            engine.facts.entry(function).or_default();
+            continue;
+        }
+        let is_kernel = context.function().kind == FunctionKind::Kernel;
         let control = if is_kernel { Uniformity::Block } else { Uniformity::Divergent };
         let invocation = Invocation { function, arguments: Pieces::new(), control };
         let summary = engine.summary(context, &invocation);

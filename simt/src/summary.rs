@@ -22,7 +22,13 @@ pub struct Summary {
     pub values: Values,
     pub control: Control,
     pub returned: Pieces,
+    pub budget_exhausted: bool,
 }
+
+/// How often each block may be visited on average, and the steps allowed besides. Values that are
+/// handed from register to register need a round of their loop for each.
+const VISITS: usize = 64;
+const BASE_STEPS: usize = 1 << 17;
 
 struct Solver<'s, 'p> {
     engine: &'s mut Engine<'p>,
@@ -34,6 +40,7 @@ struct Solver<'s, 'p> {
     stale: IndexVec<InstId, bool>,
     /// By position in the block order.
     queue: Worklist,
+    steps_left: usize,
 }
 
 impl Summary {
@@ -53,6 +60,7 @@ impl Summary {
             control: Control::new(flow, invocation.control),
             stale: index_vec![true; context.body.len()],
             queue: Worklist::new(flow.loops.order().len()),
+            steps_left: BASE_STEPS + VISITS * (context.body.len() + slice.needed_count),
         };
         (0..flow.loops.order().len()).for_each(|position| solver.queue.insert(position));
         solver.bind_register_parameters();
@@ -60,7 +68,8 @@ impl Summary {
             solver.visit(flow.loops.order()[position]);
         }
         let returned = solver.returned();
-        Self { values: solver.values, control: solver.control, returned }
+        let budget_exhausted = solver.steps_left == 0 || solver.control.has_given_up();
+        Self { values: solver.values, control: solver.control, returned, budget_exhausted }
     }
 }
 
@@ -86,10 +95,10 @@ impl<'p> Solver<'_, 'p> {
                 .find(|(piece, _)| *piece == Piece::register(index));
             for (&reg, &entry) in registers.iter().zip(&mut entries) {
                 let any = self.engine.tables.spread_of(Uniformity::Divergent, None);
+                let bits = register_bits(self.context, reg);
                 let value = match given {
-                    _ if register_bits(self.context, reg) == 1 => Lanes::undecided(any),
-                    Some(&(_, value)) if registers.len() == 1 => value,
-                    _ => Lanes::opaque(any),
+                    Some(&(_, value)) if registers.len() == 1 && bits > 1 => value,
+                    _ => Lanes::any(bits, any),
                 };
                 self.values.set(entry, Some(&value));
             }
@@ -105,7 +114,9 @@ impl<'p> Solver<'_, 'p> {
     fn visit(&mut self, block: BlockId) {
         let (context, slice) = (self.context, self.slice);
         let (flow, ssa) = (context.flow(), context.ssa());
+        self.steps_left = self.steps_left.saturating_sub(slice.steps[block].len());
         for phi in ssa.phis(block).filter(|phi| slice.needed[phi.value]) {
+            self.steps_left = self.steps_left.saturating_sub(1);
             let merged = self.merge(block, phi);
             self.set(block, phi.value, merged.as_ref());
         }
@@ -169,6 +180,12 @@ impl<'p> Solver<'_, 'p> {
     fn merge(&mut self, block: BlockId, phi: &Phi) -> Option<Lanes> {
         let (context, flow) = (self.context, self.context.flow());
         let bits = register_bits(context, context.ssa()[phi.value].reg);
+        if self.steps_left == 0 && flow.loops.headed_by(block).is_some() {
+            return Some(Lanes::any(
+                bits,
+                self.engine.tables.spread_of(Uniformity::Divergent, None),
+            ));
+        }
         let choice = self.engine.tables.spread_of(self.control.choice(flow, block, phi), None);
         let mut merged: Option<Lanes> = None;
         for &(_, input) in &phi.inputs {

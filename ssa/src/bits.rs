@@ -78,6 +78,9 @@ fn is_arithmetic(inst: Inst<'_>) -> bool {
     inst.op().effects() == Effects::PURE && inst.spelling().ty().is_some_and(Type::is_integer)
 }
 
+/// After this many rounds nothing is taken to be known of what loops carry, which ends them.
+const MOST_ROUNDS: u32 = 64;
+
 pub struct KnownBits {
     values: IndexVec<ValueId, Option<Bits>>,
     max_extents: [u32; 3],
@@ -159,12 +162,21 @@ impl KnownBits {
         ssa.parameters().iter().for_each(|&value| bits.values[value] = Some(Bits::ANY));
         // What an instruction reads comes before it, so it has changed in this round or not at all.
         let mut has_changed: IndexVec<ValueId, bool> = index_vec![false; ssa.value_count()];
-        let mut is_first_round = true;
-        loop {
+        for round in 0.. {
+            if round == MOST_ROUNDS {
+                let heads_loop = |value: &ValueId| loops.headed_by(ssa[*value].block).is_some();
+                let is_phi = |value: &ValueId| matches!(ssa[*value].def, Def::Phi(_));
+                let carried = order
+                    .iter()
+                    .map(|&key| ValueId::from_raw(key as u32))
+                    .filter(is_phi)
+                    .filter(heads_loop);
+                carried.for_each(|value| bits.values[value] = Some(Bits::ANY));
+            }
             let mut any_changed = false;
             for value in order.iter().map(|&key| ValueId::from_raw(key as u32)) {
                 let is_stale = match ssa[value].def {
-                    Def::Inst(id) if !is_first_round => {
+                    Def::Inst(id) if round % MOST_ROUNDS != 0 => {
                         let mut inputs = ssa.uses(context.inst(id)).iter().chain(&ssa[value].kept);
                         inputs.any(|&input| has_changed[input])
                     }
@@ -176,11 +188,11 @@ impl KnownBits {
                 };
                 any_changed |= has_changed[value];
             }
-            is_first_round = false;
             if !any_changed || loops.iter().len() == 0 {
-                return bits;
+                break;
             }
         }
+        bits
     }
 
     /// `None` for a phi that nothing has reached yet.

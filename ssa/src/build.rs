@@ -32,7 +32,10 @@ impl Ssa {
         for (block, reg) in place_phis(body, flow, liveness, &writes) {
             let value =
                 values.push(Value { reg, def: Def::Phi(phis.next_idx()), block, kept: None });
-            block_phis.push((block, phis.push(Phi { value, inputs: Default::default() })));
+            block_phis.push((
+                block,
+                phis.push(Phi { value, inputs: Default::default(), is_choice: false }),
+            ));
         }
         let mut ssa = Self {
             values,
@@ -43,6 +46,14 @@ impl Ssa {
             write_counts,
         };
         ssa.rename(body, flow);
+        for phi in &mut ssa.phis {
+            let heads = flow.loops.headed_by(ssa.values[phi.value].block);
+            let mut first_inputs = [None; 2];
+            phi.is_choice = phi.inputs.iter().any(|&(from, input)| {
+                let comes_round = heads.is_some_and(|id| flow.loops.contains(id, from));
+                *first_inputs[usize::from(comes_round)].get_or_insert(input) != input
+            });
+        }
         ssa
     }
 

@@ -43,6 +43,7 @@ pub enum LoopKind {
 
 #[derive(Clone, Debug)]
 pub struct LoopFacts {
+    /// In the order of their phis.
     pub inductions: Vec<Induction>,
     pub test: Option<ExitTest>,
     pub kind: LoopKind,
@@ -63,8 +64,7 @@ impl LoopFacts {
         let phis = || context.ssa().phis(found.header);
         let inductions: Vec<_> = phis().filter_map(|phi| finder.induction(phi)).collect();
         let test = found.exits.iter().find_map(|&exit| finder.exit_test(exit, &inductions));
-        let is_induction =
-            |phi: &Phi| inductions.iter().any(|induction| induction.current == phi.value);
+        let is_induction = |phi: &Phi| find(&inductions, phi.value).is_some();
         let kind = match test {
             Some(_) if found.exits.len() > 1 => LoopKind::Irregular,
             Some(_) if phis().any(|phi| !is_induction(phi) && finder.accumulates(phi)) => {
@@ -75,6 +75,14 @@ impl LoopFacts {
         };
         Self { inductions, test, kind }
     }
+
+    pub fn induction(&self, phi: ValueId) -> Option<&Induction> {
+        find(&self.inductions, phi)
+    }
+}
+
+fn find(inductions: &[Induction], phi: ValueId) -> Option<&Induction> {
+    Some(&inductions[inductions.binary_search_by_key(&phi, |found| found.current).ok()?])
 }
 
 impl Finder<'_> {

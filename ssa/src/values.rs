@@ -2,7 +2,7 @@
 
 use std::ops::Index;
 
-use cfg::{Adjacency, BlockId};
+use cfg::{Adjacency, BlockId, Flow};
 use index_vec::IndexVec;
 use ptx_parser::{Base, Inst, InstId, Operand, Reg};
 use smallvec::SmallVec;
@@ -31,8 +31,19 @@ pub struct Value {
 #[derive(Clone, Debug)]
 pub struct Phi {
     pub value: ValueId,
-    /// One for each reachable predecessor.
+    /// One for each reachable predecessor, in the preorder of the dominator tree.
     pub inputs: SmallVec<[(BlockId, ValueId); 2]>,
+    /// Lanes that arrive together may bring different inputs. At a loop's header, those that enter
+    /// do not arrive with those that come round.
+    pub is_choice: bool,
+}
+
+impl Phi {
+    pub fn input_from(&self, flow: &Flow, predecessor: BlockId) -> Option<ValueId> {
+        let place = |block| flow.dominators.place(block);
+        let at = self.inputs.binary_search_by_key(&place(predecessor), |&(from, _)| place(from));
+        Some(self.inputs[at.ok()?].1)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

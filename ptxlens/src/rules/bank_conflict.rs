@@ -138,7 +138,8 @@ fn unknown_cost(subject: &Subject<'_, '_>, group: &Group<'_, &AccessFacts>, tria
     let message = format!("the cost of accessing {} is unknown", target(subject, facts));
     let finding = subject.finding(Rule::BankConflict, Severity::Note, group.inst, message);
     let Some(culprit) = culprit.filter(|_| facts.data_dependent) else {
-        let row = subject.row.shared_accesses.iter().find(|row| row.line == group.inst.line());
+        let rows = &subject.row.shared_accesses;
+        let row = rows.get(rows.partition_point(|row| row.line < group.inst.line()));
         let blocker = row.and_then(|row| row.blocked_by.as_ref());
         return finding
             .label(blocker.map_or_else(String::new, |blocker| format!("it depends on {}", blocker.description)))

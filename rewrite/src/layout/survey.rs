@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use cfg::Calls;
 use machine::BlockShape;
 use ptx_parser::{FuncId, FunctionKind, Operand, ParseError, Space, Special};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use simt::{AccessFacts, Detail, Facts, Launch, ShapeOrigin, Site, Totals};
 use ssa::Context;
 
@@ -64,8 +64,20 @@ pub fn all<'m>(input: &Input<'m>) -> Result<Vec<Survey<'m>>, ParseError> {
     let is_open = |context: &&Context<'_>| {
         program.calls.has_unseen_callers(context.id()) || addressed.contains(&context.id())
     };
-    let open: Vec<_> = program.device_functions().filter(is_open).collect();
-    surveys.extend(parallel::map(&open, |context| Survey::new(input, &alignments, context)));
+    // All that matters of a root without arrays is which functions run under it. Callers go first,
+    // so that those of a long chain are not each followed to its end.
+    let (mut open, mut under_bare_root) = (Vec::new(), FxHashSet::default());
+    let callers_first = program.calls.bottom_up().iter().rev();
+    for context in callers_first.filter_map(|&id| program.device_function(id)).filter(is_open) {
+        if !under_bare_root.contains(&context.id()) {
+            let survey = Survey::new(input, &alignments, context);
+            under_bare_root
+                .extend(survey.functions.iter().copied().filter(|_| survey.arrays.is_empty()));
+            open.push(survey);
+        }
+    }
+    open.sort_by_key(|survey| survey.root);
+    surveys.append(&mut open);
     placement::reserve_holes(&mut surveys);
     Ok(surveys)
 }

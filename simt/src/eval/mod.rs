@@ -48,11 +48,7 @@ impl Evaluator<'_> {
     }
 
     fn opaque(&self, reg: Reg, spread: Spread) -> Lanes {
-        if register_bits(self.context, reg) == 1 {
-            Lanes::undecided(spread)
-        } else {
-            Lanes::opaque(spread)
-        }
+        Lanes::any(register_bits(self.context, reg), spread)
     }
 
     #[inline]

@@ -20,6 +20,11 @@ impl Lanes {
     pub fn undecided(spread: Spread) -> Self {
         Self { known: Known::constant(UNDECIDED), ..Self::opaque(spread) }
     }
+
+    /// Any value of a register of `bits` that depends only on `spread`.
+    pub fn any(bits: u32, spread: Spread) -> Self {
+        if bits == 1 { Self::undecided(spread) } else { Self::opaque(spread) }
+    }
 }
 
 impl Tables {

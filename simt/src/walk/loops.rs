@@ -151,8 +151,7 @@ impl Walker<'_, '_> {
         let in_step = self.summary.control.in_step(context.flow(), header) == Uniformity::Block;
         let phis = context.ssa().phis(header).filter(|phi| prepared.slice.needed[phi.value]);
         let widen = |phi: &ssa::Phi| {
-            let induction =
-                facts.inductions.iter().find(|induction| induction.current == phi.value)?;
+            let induction = facts.induction(phi.value)?;
             let update = context.inst(induction.update);
             if !in_step
                 || !self.is_refined(induction.start)

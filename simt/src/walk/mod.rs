@@ -82,7 +82,8 @@ pub fn function<'p>(
     let (mut facts, calls) = log.finish(flow.cfg.block_count());
     facts.uniformity =
         summary.values.iter().map(|value| Some(engine.tables.uniformity(value?))).collect();
-    facts.budget_exhausted = budget_exhausted || engine.tables.is_full();
+    facts.budget_exhausted =
+        budget_exhausted || summary.budget_exhausted || engine.tables.is_full();
     let mut all = Vec::new();
     for call in calls {
         match call {
@@ -211,7 +212,7 @@ impl<'p> Walker<'_, 'p> {
             context.ssa().phis(to).filter(|phi| self.prepared.slice.needed[phi.value]).enumerate()
         {
             inputs.resize(inputs.len().max(index + 1), None);
-            let Some(&(_, input)) = phi.inputs.iter().find(|(by, _)| *by == from) else { continue };
+            let Some(input) = phi.input_from(context.flow(), from) else { continue };
             let Some(value) = self.value(input) else { continue };
             let timing = control.timing(context, to, input);
             let value = self.engine.blur(context, input, value, timing);
