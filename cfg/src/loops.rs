@@ -48,6 +48,14 @@ pub struct Loop {
     shortcut: Option<LoopId>,
 }
 
+impl Loop {
+    /// Whether the block at this [`Loops::position`] is one of the loop's.
+    #[inline]
+    pub fn holds(&self, position: Option<usize>) -> bool {
+        position.is_some_and(|position| self.positions.contains(&position))
+    }
+}
+
 /// The loops of the reachable code, and an order of its blocks that respects them.
 #[derive(Debug)]
 pub struct Loops {
@@ -179,7 +187,7 @@ impl Loops {
 
     #[inline]
     pub fn contains(&self, id: LoopId, block: BlockId) -> bool {
-        self.position(block).is_some_and(|position| self[id].positions.contains(&position))
+        self[id].holds(self.position(block))
     }
 
     #[inline]

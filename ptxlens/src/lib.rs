@@ -47,8 +47,9 @@ pub use rules::Rule;
 /// For the `ptxlens` command alone. Nothing here is stable.
 #[doc(hidden)]
 pub mod internal {
+    pub use crate::analysis::pattern::conflicts as bank_conflicts;
     pub use crate::analysis::{Analysis, Examined, Setting};
-    pub use crate::baseline::{Baseline, Stored, stable_name};
+    pub use crate::baseline::{Baseline, Namesakes, Stored, stable_name};
     pub use crate::build::digest::digest;
     pub use crate::build::treat::treat;
     pub use crate::files::ptx_files;

@@ -133,19 +133,22 @@ impl Policy {
 
     /// Removes the allowed and the suppressed findings, and marks the denied ones.
     pub fn apply(&self, report: &mut Report) {
-        for function in report.modules.iter_mut().flat_map(|module| &mut module.functions) {
-            function.findings.retain_mut(|finding| {
-                let level = self.level(finding.rule, finding.severity);
-                let suppression =
-                    self.suppression(finding.rule, &function.name, &function.demangled);
-                function.suppressed.extend(suppression.map(|suppression| Suppressed {
-                    rule: finding.rule,
-                    line: finding.line,
-                    reason: suppression.reason.clone(),
-                }));
-                finding.denied = level == Level::Deny;
-                level != Level::Allow && suppression.is_none()
-            });
-        }
+        let functions = report.modules.iter_mut().flat_map(|module| &mut module.functions);
+        functions.for_each(|function| self.apply_to(function));
+    }
+
+    #[doc(hidden)]
+    pub fn apply_to(&self, function: &mut Function) {
+        function.findings.retain_mut(|finding| {
+            let level = self.level(finding.rule, finding.severity);
+            let suppression = self.suppression(finding.rule, &function.name, &function.demangled);
+            function.suppressed.extend(suppression.map(|suppression| Suppressed {
+                rule: finding.rule,
+                line: finding.line,
+                reason: suppression.reason.clone(),
+            }));
+            finding.denied = level == Level::Deny;
+            level != Level::Allow && suppression.is_none()
+        });
     }
 }

@@ -46,20 +46,32 @@ impl Edits {
         self.0.is_empty()
     }
 
-    pub fn apply(mut self, source: &[u8]) -> (Vec<u8>, Origins) {
+    /// In place, so that a large file is not held once more for each pass that changes it.
+    pub fn apply(mut self, text: &mut Vec<u8>) -> Origins {
         self.0.sort_by_key(|edit| (edit.span.start, edit.span.end));
-        let added: usize = self.0.iter().map(|edit| edit.text.len()).sum();
-        let (mut result, mut origins) = (Vec::with_capacity(source.len() + added), Vec::new());
-        let mut copied = 0;
-        for edit in self.0 {
-            assert!(copied <= edit.span.start as usize, "a pass's edits do not overlap");
-            result.extend_from_slice(&source[copied..edit.span.start as usize]);
-            origins.push(Replaced { old: edit.span, start: result.len(), bytes: edit.text.len() });
-            result.extend_from_slice(&edit.text);
-            copied = edit.span.end as usize;
+        // Each stretch that stays, and where it goes.
+        let (mut kept, mut origins) = (Vec::new(), Vec::new());
+        let (mut read, mut written) = (0, 0);
+        for edit in &self.0 {
+            assert!(read <= edit.span.start as usize, "a pass's edits do not overlap");
+            kept.push((read..edit.span.start as usize, written));
+            written += edit.span.start as usize - read;
+            origins.push(Replaced { old: edit.span, start: written, bytes: edit.text.len() });
+            (read, written) = (edit.span.end as usize, written + edit.text.len());
         }
-        result.extend_from_slice(&source[copied..]);
-        (result, Origins(origins))
+        kept.push((read..text.len(), written));
+        let length = written + text.len() - read;
+        text.resize(text.len().max(length), 0);
+        // In this order, no stretch lands on one that has yet to move.
+        let leftwards = kept.iter().filter(|(from, to)| *to < from.start);
+        for (from, to) in leftwards.chain(kept.iter().rev().filter(|(from, to)| *to > from.start)) {
+            text.copy_within(from.clone(), *to);
+        }
+        for (edit, Replaced { start, bytes, .. }) in self.0.iter().zip(&origins) {
+            text[*start..][..*bytes].copy_from_slice(&edit.text);
+        }
+        text.truncate(length);
+        Origins(origins)
     }
 }
 
@@ -100,9 +112,31 @@ mod tests {
         let mut edits = Edits::default();
         edits.replace(Span { start: 2, end: 4 }, "X");
         edits.insert(2, "123");
-        let (result, origins) = edits.apply(b"abcdef");
+        let mut result = b"abcdef".to_vec();
+        let origins = edits.apply(&mut result);
         assert_eq!(result, b"ab123Xef");
         assert_eq!([1, 3, 5, 6, 7].map(|offset| origins.of(offset)), [1, 2, 2, 4, 5]);
+    }
+
+    #[test]
+    fn edits_in_place_give_what_splicing_one_by_one_gives() {
+        let source: Vec<u8> = (0..24).collect();
+        // Four edits, each of which removes 0 to 3 bytes and adds 0, 3, 6 or 9.
+        for choices in 0..1u32 << 16 {
+            let (mut edits, mut expected, mut result) =
+                (Edits::default(), source.clone(), source.clone());
+            for index in (0..4).rev() {
+                let [removed, added] = [0, 2].map(|bit| choices >> (4 * index + bit) & 3);
+                let (span, text) = (
+                    Span { start: 5 * index, end: 5 * index + removed },
+                    vec![100 + index as u8; 3 * added as usize],
+                );
+                expected.splice(span.range(), text.clone());
+                edits.replace(span, text);
+            }
+            edits.apply(&mut result);
+            assert_eq!(result, expected);
+        }
     }
 
     #[test]
@@ -112,7 +146,9 @@ mod tests {
         {
             let mut edits = Edits::default();
             edits.remove_statement(source.as_bytes(), Span { start: 5, end: 7 });
-            assert_eq!(edits.apply(source.as_bytes()).0, left.as_bytes());
+            let mut result = source.as_bytes().to_vec();
+            edits.apply(&mut result);
+            assert_eq!(result, left.as_bytes());
         }
     }
 }

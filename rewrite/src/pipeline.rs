@@ -81,6 +81,7 @@ pub fn rewrite(source: &[u8], options: &Options<'_>) -> Result<Rewritten, Error>
         let arch = options.arch.unwrap_or(Arch::nearest(module.target.sm));
         let demands = Demands::new(&module, arch.sm);
         let input = Input { module: &module, program: &program, options, arch, demands: &demands };
+        let mut changed = None;
         // Stages share the parsed module until one of them changes it.
         for (pass, run) in stages.by_ref() {
             let mut output = run(&input).map_err(blame)?;
@@ -89,11 +90,20 @@ pub fn rewrite(source: &[u8], options: &Options<'_>) -> Result<Rewritten, Error>
             }
             report.append(output.report);
             if !output.edits.is_empty() {
-                let (edited, origins) = output.edits.apply(current);
-                (text, last_change) = (Some(edited), Some(pass));
-                history.push(origins);
+                changed = Some((pass, output.edits));
                 break;
             }
+        }
+        drop(program);
+        if let Some((pass, edits)) = changed {
+            let text = text.get_or_insert_with(|| {
+                // Spare room costs nothing until it is used, whereas growing makes a copy.
+                let mut copy = Vec::with_capacity(2 * source.len());
+                copy.extend_from_slice(source);
+                copy
+            });
+            history.push(edits.apply(text));
+            last_change = Some(pass);
         }
     }
     if let Some(text) = &text {

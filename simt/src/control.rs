@@ -168,8 +168,10 @@ impl Control {
             for (block, label) in arrivals.drain(..) {
                 if !inside(block) {
                     // These threads come back in by an outer loop, while the others wait.
-                    let mut around = loops.around(meeting).filter(|_| inside(meeting));
-                    if let Some(outer) = around.find(|&id| loops.contains(id, block)) {
+                    let left = inside(meeting).then(|| {
+                        loops.outermost_where(meeting, |found| !found.holds(loops.position(block)))
+                    });
+                    if let Some(outer) = left.flatten().and_then(|id| loops[id].parent) {
                         self.put_out_of_step(flow, outer, level, more);
                     }
                     continue;

@@ -5,6 +5,8 @@
 //! [`Control`], which says which phis it spoils. Blocks are revisited earliest first, and only
 //! their stale instructions are evaluated again.
 
+use std::collections::BTreeSet;
+
 use cfg::{BlockId, Worklist};
 use index_vec::{IndexVec, index_vec};
 use ptx_parser::{Effects, Inst, InstId, Op, Parameter};
@@ -29,6 +31,8 @@ pub struct Summary {
 /// handed from register to register need a round of their loop for each.
 const VISITS: usize = 64;
 const BASE_STEPS: usize = 1 << 17;
+/// A phi with more inputs than this is wide.
+const WIDE_PHI: usize = 32;
 
 struct Solver<'s, 'p> {
     engine: &'s mut Engine<'p>,
@@ -40,6 +44,9 @@ struct Solver<'s, 'p> {
     stale: IndexVec<InstId, bool>,
     /// By position in the block order.
     queue: Worklist,
+    /// Blocks whose wide phis have a new input. They wait until nothing else is left, so that they
+    /// are not merged again for each.
+    postponed: BTreeSet<BlockId>,
     steps_left: usize,
 }
 
@@ -60,12 +67,19 @@ impl Summary {
             control: Control::new(flow, invocation.control),
             stale: index_vec![true; context.body.len()],
             queue: Worklist::new(flow.loops.order().len()),
-            steps_left: BASE_STEPS + VISITS * (context.body.len() + slice.needed_count),
+            postponed: BTreeSet::new(),
+            steps_left: BASE_STEPS
+                + VISITS * (context.body.len() + context.ssa().phi_input_count()),
         };
         (0..flow.loops.order().len()).for_each(|position| solver.queue.insert(position));
         solver.bind_register_parameters();
-        while let Some(position) = solver.queue.pop_first() {
-            solver.visit(flow.loops.order()[position]);
+        while let Some(block) = solver
+            .queue
+            .pop_first()
+            .map(|at| flow.loops.order()[at])
+            .or_else(|| solver.postponed.pop_first())
+        {
+            solver.visit(block);
         }
         let returned = solver.returned();
         let budget_exhausted = solver.steps_left == 0 || solver.control.has_given_up();
@@ -116,7 +130,7 @@ impl<'p> Solver<'_, 'p> {
         let (flow, ssa) = (context.flow(), context.ssa());
         self.steps_left = self.steps_left.saturating_sub(slice.steps[block].len());
         for phi in ssa.phis(block).filter(|phi| slice.needed[phi.value]) {
-            self.steps_left = self.steps_left.saturating_sub(1);
+            self.steps_left = self.steps_left.saturating_sub(phi.inputs.len());
             let merged = self.merge(block, phi);
             self.set(block, phi.value, merged.as_ref());
         }
@@ -230,7 +244,15 @@ impl<'p> Solver<'_, 'p> {
                         self.enqueue(cfg.block_of(id));
                     }
                 }
-                User::Phi(id) => self.enqueue(ssa[ssa[id].value].block),
+                User::Phi(id) => match ssa[ssa[id].value].block {
+                    header
+                        if ssa[id].inputs.len() > WIDE_PHI
+                            && self.context.flow().loops.headed_by(header).is_some() =>
+                    {
+                        _ = self.postponed.insert(header)
+                    }
+                    block => self.enqueue(block),
+                },
             }
         }
     }

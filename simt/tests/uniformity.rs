@@ -6,11 +6,15 @@ use std::collections::BTreeMap;
 use machine::BlockShape;
 use ptx_parser::Module;
 use ptxlens_simt::Uniformity::{self, Block, Divergent, Warp};
-use ptxlens_simt::{Detail, Launch, Program, analyze};
+use ptxlens_simt::{Detail, Facts, Launch, Program, analyze};
 use ssa::Context;
 
 /// The level of a branch on `%r0 == 1` after `body`. `%t` is `%tid.x` and `%n` a parameter.
 fn level(block: [u32; 3], body: &str) -> Uniformity {
+    facts(block, body).branches.iter().last().unwrap().1.uniformity
+}
+
+fn facts(block: [u32; 3], body: &str) -> Facts {
     let ptx = format!(
         ".version 8.0\n.target sm_80\n.address_size 64
         .func (.param .b32 result) twice(.param .b32 x) {{ .reg .b32 %x;
@@ -25,8 +29,10 @@ fn level(block: [u32; 3], body: &str) -> Uniformity {
     let kernel = Context::parse(&module, module.definitions()[1]).unwrap();
     let shape = BlockShape::new(block).unwrap();
     let launch = Launch { shape, dynamic_shared_bytes: None, parameters: BTreeMap::new() };
-    let facts = analyze(&Program::new(&module).unwrap(), &kernel, &launch, Detail::default());
-    facts[&kernel.id()].branches.iter().last().unwrap().1.uniformity
+    let program = Program::new(&module).unwrap();
+    let [first, again] = [(); 2].map(|()| analyze(&program, &kernel, &launch, Detail::default()));
+    assert_eq!(format!("{first:?}"), format!("{again:?}"), "remembered answers change nothing");
+    first[&kernel.id()].clone()
 }
 
 #[track_caller]
@@ -88,4 +94,45 @@ fn a_result_is_as_uniform_as_the_argument() {
         )
     };
     check(&[(Block, &call("%n")), (Divergent, &call("%t"))]);
+}
+
+/// Whether the budget ran out, and the level of the last branch.
+fn outcome(body: &str) -> (bool, Uniformity) {
+    (facts([128, 1, 1], body).budget_exhausted, level([128, 1, 1], body))
+}
+
+#[test]
+fn too_many_overlapping_branches_make_every_join_divergent() {
+    let ladder = |rungs: usize| {
+        let rung = |i| format!("R{i}: setp.eq.u32 %p0, %t, %n; @%p0 bra R{};", i + 2);
+        let steps: String = (0..rungs).map(rung).collect();
+        format!(
+            "{steps} R{rungs}: mov.u32 %r1, 0; R{}: mov.u32 %r0, 0;
+            setp.eq.u32 %p1, %n, 1; @%p1 bra J; mov.u32 %r0, 1; J:",
+            rungs + 1
+        )
+    };
+    assert_eq!(outcome(&ladder(20)), (false, Block));
+    assert_eq!(outcome(&ladder(1500)), (true, Divergent));
+}
+
+#[test]
+fn a_value_handed_through_too_many_registers_is_given_up_on() {
+    let relay = |length: usize| {
+        let starts: String = (0..length).map(|i| format!("mov.u32 %q{i}, 0;")).collect();
+        let moves: String = (1..length).map(|i| format!("mov.u32 %q{}, %q{i};", i - 1)).collect();
+        format!(
+            ".reg .b32 %q<{length}>; {starts} mov.u32 %r1, 0; L: {moves} mov.u32 %q{}, %n;
+            add.u32 %r1, %r1, 1; setp.lt.u32 %p0, %r1, %n; @%p0 bra L; mov.u32 %r0, %q0;",
+            length - 1
+        )
+    };
+    assert_eq!(outcome(&relay(20)), (false, Block));
+    assert_eq!(outcome(&relay(1000)), (true, Divergent));
+}
+
+#[test]
+fn a_loop_with_many_continues_keeps_its_precision() {
+    let steps = "add.u32 %r0, %r0, 1; setp.lt.u32 %p0, %r0, %n; @%p0 bra L;".repeat(2000);
+    assert_eq!(outcome(&format!("mov.u32 %r0, 0; L: {steps}")), (false, Block));
 }

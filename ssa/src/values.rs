@@ -82,6 +82,10 @@ impl Ssa {
         self.values.len()
     }
 
+    pub fn phi_input_count(&self) -> usize {
+        self.phis.iter().map(|phi| phi.inputs.len()).sum()
+    }
+
     /// One for each of [`Inst::defs`].
     #[inline]
     pub fn defs(&self, inst: Inst<'_>) -> &[ValueId] {

@@ -122,3 +122,13 @@ fn the_judge_notices_an_analysis_that_was_told_a_wrong_parameter() {
     use Claim::*;
     assert_eq!(claims, [Unreachable, UniformValue, UniformBranch, CostLimit, Trips].into());
 }
+
+#[test]
+fn known_bits_stay_true_of_a_value_handed_through_many_registers() {
+    let starts: String = (0..80).map(|i| format!("mov.u32 %q{i}, 0;")).collect();
+    let moves: String = (1..80).map(|i| format!("mov.u32 %q{}, %q{i};", i - 1)).collect();
+    holds(&format!(
+        ".reg .b32 %q<80>; {starts} mov.u32 %r1, 0; L: {moves} mov.u32 %q79, %t;
+        add.u32 %r1, %r1, 1; setp.lt.u32 %p0, %r1, 90; @%p0 bra L; add.u32 %r0, %q0, 2;"
+    ));
+}

@@ -2,9 +2,13 @@
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use clap::{Args, ValueEnum};
-use ptxlens::internal::Baseline;
+use ptx_parser::Module;
+use ptxlens::internal::{Analysis, Baseline, Examined, Namesakes};
+use ptxlens::report::Function;
 use ptxlens::{Options, Policy, Selector};
 use rayon::prelude::*;
 
@@ -12,7 +16,7 @@ use crate::args::{KernelArgs, PolicyArgs};
 use crate::failure::Failure;
 use crate::input::{self, Input};
 use crate::ptxas::Ptxas;
-use crate::render::{self, Renderer, html, json, sarif, text};
+use crate::render::{self, Analysed, Condensed, Renderer, html, json, sarif, text};
 use crate::{Status, baseline};
 
 /// Report on registers, occupancy, divergence, bank conflicts and coalescing
@@ -142,22 +146,40 @@ struct Job {
 }
 
 impl Job {
-    fn prepare<R: Renderer>(&self, path: &Path) -> Result<(Status, R::Part), Failure> {
+    fn prepare<R: Renderer>(&self, path: &Path) -> Result<(Status, Condensed<R::Kept>), Failure> {
         let input = Input::open(path)?;
         let measured =
             self.ptxas.as_ref().map(|ptxas| ptxas.measure(&input, &self.options)).transpose()?;
         let options = measured.as_ref().unwrap_or(&self.options);
-        let report =
-            ptxlens::analyze(input.text(), options).map_err(|error| input.failure(error))?;
-        let mut report = report.with_path(&input.path);
-        self.policy.apply(&mut report);
-        self.baseline.iter().for_each(|baseline| baseline.compare(&mut report, &self.policy));
-        let has_regressed =
-            report.functions().flat_map(|function| &function.baseline).any(|since| since.regressed);
-        let fails = report.findings().any(|finding| finding.denied)
-            || has_regressed && self.policy.denies_regressions();
-        let status = if fails { Status::Found } else { Status::Done };
-        Ok((status, R::prepare(input.text(), options, report)))
+        let modules = Module::parse_all(input.text()).map_err(|error| input.syntax(error))?;
+        let (condense, fails) = (R::condenser(input.text(), options), AtomicBool::new(false));
+        let of_module = |module: &Module<'_>| {
+            let analysis = Analysis::new(module, options)?;
+            let heading = Arc::new(analysis.heading(&input.path));
+            let baseline =
+                self.baseline.as_ref().map(|baseline| (baseline, Namesakes::new(module)));
+            let functions = analysis.visit(Default::default(), |examined| {
+                let mut row = Examined::report(examined);
+                self.policy.apply_to(&mut row);
+                row.baseline = baseline.as_ref().map(|(baseline, namesakes)| {
+                    baseline.compare(&heading, namesakes, &row, &self.policy)
+                });
+                fails.fetch_or(self.fails(&row), Ordering::Relaxed);
+                condense(Analysed { module: &heading, examined, row })
+            })?;
+            Ok((heading, functions))
+        };
+        // Collected first, so that the error is the first one whatever the number of threads.
+        let results: Vec<_> = modules.par_iter().map(of_module).collect();
+        let file =
+            results.into_iter().collect::<Result<_, _>>().map_err(|error| input.failure(error))?;
+        Ok((if fails.into_inner() { Status::Found } else { Status::Done }, file))
+    }
+
+    fn fails(&self, function: &Function) -> bool {
+        let has_regressed = function.baseline.as_ref().is_some_and(|since| since.regressed);
+        function.findings.iter().any(|finding| finding.denied)
+            || has_regressed && self.policy.denies_regressions()
     }
 }
 

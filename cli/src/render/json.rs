@@ -2,57 +2,47 @@
 
 use std::io::{self, Write};
 
-use ptxlens::report::{Function, Module, Report, SCHEMA_VERSION};
-use rayon::prelude::*;
+use ptxlens::Options;
+use ptxlens::report::SCHEMA_VERSION;
 
-use super::{Output, Renderer};
+use super::{Analysed, Condensed, Output, Renderer};
 
 #[derive(Default)]
 pub struct Json {
     has_begun: bool,
 }
 
-/// A module in pieces, so that its functions can be serialised in parallel and freed one by one.
-pub struct Serialised {
-    /// Up to the bracket that opens the functions, which are the last field.
-    head: Vec<u8>,
-    /// Each but the first starts with its comma.
-    functions: Vec<Box<[u8]>>,
-}
-
-impl Serialised {
-    fn new(mut module: Module) -> Self {
-        const ONLY_STRING_KEYS: &str = "a report has only string keys";
-        let serialise = |buffer: &mut Vec<u8>, (index, function): (usize, Function)| {
-            buffer.clear();
-            buffer.extend((index > 0).then_some(b','));
-            serde_json::to_writer(&mut *buffer, &function).expect(ONLY_STRING_KEYS);
-            buffer.as_slice().into()
-        };
-        let functions = std::mem::take(&mut module.functions).into_par_iter().enumerate();
-        let mut head = serde_json::to_vec(&module).expect(ONLY_STRING_KEYS);
-        head.truncate(head.len() - "]}".len());
-        Self { head, functions: functions.map_init(Vec::new, serialise).collect() }
-    }
-}
+/// A little more than most take.
+const BYTES_PER_ROW: usize = 256;
+const ONLY_STRING_KEYS: &str = "a report has only string keys";
 
 fn opening() -> String {
     format!("{{\"schema_version\":{SCHEMA_VERSION},\"modules\":[")
 }
 
 impl Renderer for Json {
-    type Part = Vec<Serialised>;
+    type Kept = Box<[u8]>;
 
-    fn prepare(_: &[u8], _: &ptxlens::Options, report: Report) -> Self::Part {
-        report.modules.into_iter().map(Serialised::new).collect()
+    fn condenser(_: &[u8], _: &Options) -> impl Fn(Analysed<'_, '_>) -> Self::Kept {
+        |Analysed { row, .. }| {
+            let rows = row.shared_accesses.len() + row.global_accesses.len() + row.branches.len();
+            let mut json = Vec::with_capacity(BYTES_PER_ROW * (rows + 16));
+            serde_json::to_writer(&mut json, &row).expect(ONLY_STRING_KEYS);
+            json.as_slice().into()
+        }
     }
 
-    fn add(&mut self, modules: Self::Part, out: &mut Output) -> io::Result<()> {
-        for Serialised { head, functions } in modules {
+    fn add(&mut self, file: Condensed<Self::Kept>, out: &mut Output) -> io::Result<()> {
+        for (module, functions) in file {
             let has_begun = std::mem::replace(&mut self.has_begun, true);
             writeln!(out, "{}", if has_begun { ",".to_owned() } else { opening() })?;
-            out.write_raw(&head)?;
-            functions.into_iter().try_for_each(|function| out.write_raw(&function))?;
+            // The functions are the last field.
+            let empty = serde_json::to_vec(&*module)?;
+            out.write_raw(&empty[..empty.len() - "]}".len()])?;
+            for (index, function) in functions.into_iter().enumerate() {
+                out.write_raw(if index > 0 { b"," } else { b"" })?;
+                out.write_raw(&function)?;
+            }
             write!(out, "]}}")?;
         }
         Ok(())

@@ -16,22 +16,38 @@ pub mod text;
 
 use std::borrow::Cow;
 use std::io::{self, BufWriter, IsTerminal, Write};
+use std::sync::Arc;
 
 use anstyle::Style;
 use indicatif::{ProgressBar, ProgressStyle};
 use ptxlens::Options;
-use ptxlens::report::Report;
+use ptxlens::internal::Examined;
+use ptxlens::report::{Function, Module};
 
 pub const BOLD: Style = Style::new().bold();
 
-/// One format of `analyze`. Files are prepared in parallel, then added in order.
-pub trait Renderer {
-    /// What is kept of one file's report.
-    type Part: Send;
+/// A function of a module, with its row of the report.
+pub struct Analysed<'a, 'e> {
+    pub module: &'a Arc<Module>,
+    pub examined: &'a Examined<'e>,
+    pub row: Function,
+}
 
-    /// `report` is what `options` make of `ptx`.
-    fn prepare(ptx: &[u8], options: &Options, report: Report) -> Self::Part;
-    fn add(&mut self, part: Self::Part, out: &mut Output) -> io::Result<()>;
+/// The modules of a file, each with what was kept of its functions.
+pub type Condensed<T> = Vec<(Arc<Module>, Vec<T>)>;
+
+/// One format of `analyze`. Functions are condensed in parallel, as soon as each is analysed, and
+/// then files are added in order.
+pub trait Renderer {
+    /// What is kept of one function until its file is done.
+    type Kept: Send;
+
+    /// For the functions that `options` find in `ptx`.
+    fn condenser(
+        ptx: &[u8],
+        options: &Options,
+    ) -> impl Fn(Analysed<'_, '_>) -> Self::Kept + Send + Sync;
+    fn add(&mut self, file: Condensed<Self::Kept>, out: &mut Output) -> io::Result<()>;
     /// `removed` names the functions that only the baseline has.
     fn finish(self, removed: &[&str], out: &mut Output) -> io::Result<()>;
 }

@@ -60,13 +60,7 @@ pub struct Overview {
 }
 
 impl Overview {
-    pub fn all(mut module: Module) -> Vec<Self> {
-        let functions = std::mem::take(&mut module.functions);
-        let module = Arc::new(module);
-        functions.into_iter().map(|function| Self::new(module.clone(), function)).collect()
-    }
-
-    fn new(module: Arc<Module>, mut function: Function) -> Self {
+    pub fn new(module: Arc<Module>, mut function: Function) -> Self {
         let shared = std::mem::take(&mut function.shared_accesses);
         let merged = shared.iter().filter_map(|row| row.merged.as_deref());
         let parts: std::collections::HashSet<_> =

@@ -5,12 +5,12 @@ use std::io::{self, Write};
 use std::path::{Component, Path};
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use ptxlens::Rule;
 use ptxlens::internal::{short_name, stable_name};
-use ptxlens::report::{Finding, Function, Module, Report};
+use ptxlens::report::{Finding, Function, Module};
+use ptxlens::{Options, Rule};
 use serde_json::{Value, json};
 
-use super::{Output, Renderer};
+use super::{Analysed, Condensed, Output, Renderer};
 
 /// Everything but RFC 3986's unreserved characters and the separator.
 const ESCAPED: &AsciiSet =
@@ -22,25 +22,22 @@ pub struct Sarif {
 }
 
 impl Renderer for Sarif {
-    type Part = Vec<Value>;
+    type Kept = Vec<Value>;
 
-    fn prepare(_: &[u8], _: &ptxlens::Options, report: Report) -> Self::Part {
-        let mut results = Vec::new();
-        for module in &report.modules {
-            for function in &module.functions {
-                let mut seen = HashMap::new();
-                for finding in &function.findings {
-                    let occurrence =
-                        seen.entry(finding.rule).and_modify(|count| *count += 1).or_insert(0);
-                    results.push(result(module, function, finding, *occurrence));
-                }
-            }
+    fn condenser(_: &[u8], _: &Options) -> impl Fn(Analysed<'_, '_>) -> Self::Kept {
+        |Analysed { module, row, .. }| {
+            let mut seen = HashMap::new();
+            let of_finding = |finding: &Finding| {
+                let occurrence =
+                    seen.entry(finding.rule).and_modify(|count| *count += 1).or_insert(0);
+                result(module, &row, finding, *occurrence)
+            };
+            row.findings.iter().map(of_finding).collect()
         }
-        results
     }
 
-    fn add(&mut self, part: Self::Part, _: &mut Output) -> io::Result<()> {
-        self.results.extend(part);
+    fn add(&mut self, file: Condensed<Self::Kept>, _: &mut Output) -> io::Result<()> {
+        self.results.extend(file.into_iter().flat_map(|(_, functions)| functions).flatten());
         Ok(())
     }
 

@@ -4,10 +4,13 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 
-use ptxlens::report::{FunctionKind, Report, Severity};
+use ptxlens::Options;
+use ptxlens::report::{FunctionKind, Severity};
 
 use super::overview::{Overview, badness, representatives};
-use super::{BOLD, Output, Renderer, changes, count, finding, printable, table};
+use super::{
+    Analysed, BOLD, Condensed, Output, Renderer, changes, count, finding, printable, table,
+};
 
 /// Without `--all`, the report fits a few screens.
 const MOST_ROWS: usize = 20;
@@ -18,19 +21,23 @@ const MOST_NOTES: usize = 6;
 pub struct Text {
     all: bool,
     files: usize,
+    kernels: usize,
     functions: Vec<Overview>,
 }
 
 impl Renderer for Text {
-    type Part = Vec<Overview>;
+    type Kept = Overview;
 
-    fn prepare(_: &[u8], _: &ptxlens::Options, report: Report) -> Self::Part {
-        report.modules.into_iter().flat_map(Overview::all).collect()
+    fn condenser(_: &[u8], _: &Options) -> impl Fn(Analysed<'_, '_>) -> Self::Kept {
+        |Analysed { module, row, .. }| Overview::new(module.clone(), row)
     }
 
-    fn add(&mut self, part: Self::Part, _: &mut Output) -> io::Result<()> {
+    fn add(&mut self, file: Condensed<Overview>, _: &mut Output) -> io::Result<()> {
         self.files += 1;
-        self.functions.extend(part);
+        for overview in file.into_iter().flat_map(|(_, functions)| functions) {
+            self.kernels += usize::from(overview.function.kind == FunctionKind::Kernel);
+            self.functions.push(overview);
+        }
         Ok(())
     }
 
@@ -56,14 +63,7 @@ impl Renderer for Text {
 
 impl Text {
     pub fn new(all: bool) -> Self {
-        Self { all, files: 0, functions: Vec::new() }
-    }
-
-    fn kernels(&self) -> usize {
-        self.functions
-            .iter()
-            .filter(|overview| overview.function.kind == FunctionKind::Kernel)
-            .count()
+        Self { all, files: 0, kernels: 0, functions: Vec::new() }
     }
 
     fn heading(&self, out: &mut Output) -> io::Result<()> {
@@ -82,7 +82,7 @@ impl Text {
         writeln!(
             out,
             "{BOLD}{source}{BOLD:#}: {}{}\n",
-            count(self.kernels(), "kernel"),
+            count(self.kernels, "kernel"),
             gpus.collect::<String>()
         )
     }
@@ -109,7 +109,7 @@ impl Text {
 
     /// For a lone kernel, or for every function if `--detail` has had them simulated.
     fn registers(&self, out: &mut Output) -> io::Result<()> {
-        let is_lone = self.kernels() == 1;
+        let is_lone = self.kernels == 1;
         let functions = self.functions.iter().map(|overview| &overview.function);
         let mut shown = functions.filter(|function| {
             function.registers.simulation.is_some()
@@ -131,7 +131,7 @@ impl Text {
             true => ranked.into_iter().map(|one| (one, 0)).collect(),
             false => {
                 // A lone kernel has no instances, and room for each of its findings.
-                let line = |line| if self.kernels() == 1 { line } else { 0 };
+                let line = |line| if self.kernels == 1 { line } else { 0 };
                 representatives(ranked, |(found, overview)| {
                     (&overview.family, found.rule, found.severity, line(found.line))
                 })
@@ -139,7 +139,7 @@ impl Text {
         };
         let (mut drawn, mut listed) = (0, 0);
         for ((found, overview), similar) in groups {
-            let matters = found.denied || found.severity > Severity::Note || self.kernels() <= 1;
+            let matters = found.denied || found.severity > Severity::Note || self.kernels <= 1;
             if self.all || matters && drawn < MOST_DRAWN {
                 drawn += 1;
                 writeln!(out, "{}\n", finding::drawn(found, overview, similar))?;

@@ -30,12 +30,8 @@ pub fn analyze(ptx: impl AsRef<[u8]>, options: &Options) -> Result<Report, Error
     let text = ptx.as_ref();
     let analyze_module = |module: &Module<'_>| {
         let analysis = Analysis::new(module, options)?;
-        Ok(report::Module {
-            path: String::new(),
-            target: module.target.to_string(),
-            arch: format!("sm_{}", analysis.arch.sm),
-            functions: analysis.visit(Detail::default(), Examined::report)?,
-        })
+        let functions = analysis.visit(Detail::default(), Examined::report)?;
+        Ok(report::Module { functions, ..analysis.heading("") })
     };
     let modules = Module::parse_all(text).map_err(|error| Error::syntax(text, error))?;
     let modules = parallel::map(&modules, analyze_module).into_iter().collect::<Result<_, _>>()?;
@@ -74,6 +70,16 @@ impl<'m> Analysis<'m> {
         let arch = Arch::nearest(options.arch.unwrap_or(module.target.sm));
         let demands = regalloc_sim::Demands::new(module, arch.sm);
         Ok(Self { program, options, arch, demands })
+    }
+
+    /// The module's row of the report, without its functions.
+    pub fn heading(&self, path: &str) -> report::Module {
+        report::Module {
+            path: path.to_owned(),
+            target: self.program.module.target.to_string(),
+            arch: format!("sm_{}", self.arch.sm),
+            functions: Vec::new(),
+        }
     }
 
     pub fn setting(&self, context: &Context<'m>, name: &Name<'_>) -> Setting {

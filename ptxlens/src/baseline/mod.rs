@@ -6,10 +6,13 @@ mod stored;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use ptx_parser::FuncId;
+
 pub use self::key::stable_name;
 use self::stored::Figures;
 pub use self::stored::Stored;
-use crate::report::{Change, Comparison, Function, Module, Report, Severity, Trend};
+use crate::names::Name;
+use crate::report::{Change, Comparison, Function, Module, Severity, Trend};
 use crate::{Policy, Rule};
 
 /// A finding's cost counts loops of unknown length as 10 iterations, so it moves a little when the
@@ -30,6 +33,21 @@ pub struct Baseline {
     functions: BTreeMap<String, Vec<Earlier>>,
 }
 
+/// For the symbol of each function of a module, how many before it have the same [`stable_name`].
+pub struct Namesakes<'m>(BTreeMap<&'m str, usize>);
+
+impl<'m> Namesakes<'m> {
+    pub fn new(module: &ptx_parser::Module<'m>) -> Self {
+        let mut seen: BTreeMap<String, usize> = BTreeMap::new();
+        let numbered = |id: FuncId| {
+            let symbol = module.functions[id].name;
+            let count = seen.entry(stable_name(&Name::new(symbol).demangled)).or_default();
+            (symbol, std::mem::replace(count, *count + 1))
+        };
+        Self(module.definitions().into_iter().map(numbered).collect())
+    }
+}
+
 impl Baseline {
     pub fn add(&mut self, report: Stored) {
         for module in report.modules {
@@ -45,21 +63,20 @@ impl Baseline {
         }
     }
 
-    /// Gives every function of a report, to which `policy` has been applied, its comparison.
-    pub fn compare(&self, report: &mut Report, policy: &Policy) {
-        for Module { path, target, functions, .. } in &mut report.modules {
-            let mut seen: BTreeMap<String, usize> = BTreeMap::new();
-            for function in functions {
-                let name = stable_name(&function.demangled);
-                let candidates = self.functions.get(&name).map_or(&[][..], Vec::as_slice);
-                let occurrence = seen.entry(name).or_default();
-                let earlier = closest(candidates, path, target, *occurrence);
-                *occurrence += 1;
-                earlier.inspect(|earlier| earlier.is_matched.store(true, Ordering::Relaxed));
-                function.baseline =
-                    Some(comparison(earlier.map(|earlier| &earlier.figures), function, policy));
-            }
-        }
+    /// Compares a function of `module`, to which `policy` has been applied.
+    pub fn compare(
+        &self,
+        module: &Module,
+        namesakes: &Namesakes<'_>,
+        function: &Function,
+        policy: &Policy,
+    ) -> Comparison {
+        let candidates =
+            self.functions.get(&stable_name(&function.demangled)).map_or(&[][..], Vec::as_slice);
+        let earlier =
+            closest(candidates, &module.path, &module.target, namesakes.0[&*function.name]);
+        earlier.inspect(|earlier| earlier.is_matched.store(true, Ordering::Relaxed));
+        comparison(earlier.map(|earlier| &earlier.figures), function, policy)
     }
 
     /// The demangled names of the functions that nothing was compared with.

@@ -11,7 +11,7 @@ use simt::{Detail, Site};
 use super::declare::{self, Declaration};
 use super::emit::Emitter;
 use super::functions::Functions;
-use super::group::{Group, Member};
+use super::group::{Group, MOST_GROUPS, Member};
 use super::needs::Needs;
 use super::offset::Offsets;
 use super::plan::{Mapping, plan};
@@ -25,9 +25,6 @@ use super::{TAG, advice, extents, overrun, report};
 use crate::builder::Builder;
 use crate::pipeline::{Input, Output};
 use crate::{Reason, Refusal};
-
-/// Each group costs a pass over its kernels, so a kernel has only its worst ones tried.
-const MOST_GROUPS: usize = 32;
 
 /// What the guessed launches do to one group.
 #[derive(Default)]
@@ -91,9 +88,13 @@ pub fn rewrite(
     }
     let mut observed: Vec<_> =
         tried.into_iter().map(|group| (group, Observed::default())).collect();
+    let mut tried_under: FxHashMap<usize, Vec<usize>> = FxHashMap::default();
+    for (index, (group, _)) in observed.iter().enumerate() {
+        group.roots.iter().for_each(|&root| tried_under.entry(root).or_default().push(index));
+    }
     for &root in &roots {
         component.bound_blocks(&surveys[root]);
-        component.observe(root, &mut observed);
+        component.observe(root, tried_under.get(&root).map_or(&[], Vec::as_slice), &mut observed);
     }
     for (group, observed) in observed {
         let changes = component.change(group, observed);
@@ -120,17 +121,16 @@ impl<'c> Component<'c> {
         }
     }
 
-    fn observe(&self, root: usize, groups: &mut [(&Group<'_>, Observed)]) {
+    /// `own` indexes the groups that the root names.
+    fn observe(&self, root: usize, own: &[usize], groups: &mut [(&Group<'_>, Observed)]) {
         let survey = &self.surveys[root];
         let Some(launch) = &survey.launch else { return };
         let (kernel, detail) =
             (self.functions.get(survey.root), Detail { samples: true, ..Detail::default() });
         let facts = simt::analyze(self.input.program, kernel, launch, detail);
         let overrun = overrun::first(self.input.program, kernel, survey, &facts);
-        for (group, observed) in groups {
-            if !group.roots.contains(&root) {
-                continue;
-            }
+        for &index in own {
+            let (group, observed) = &mut groups[index];
             observed.overrun = observed.overrun.or(overrun);
             for (site, access) in shared_accesses(&facts) {
                 if group.accesses.contains_key(&site) {

@@ -12,6 +12,9 @@ use super::survey::Survey;
 use crate::pipeline::Input;
 use crate::{Place, Reason, Refusal};
 
+/// Each group costs a pass over its kernels, so a kernel has only so many tried.
+pub const MOST_GROUPS: usize = 32;
+
 pub struct Member<'s> {
     pub array: &'s Array<'s>,
     /// The surveys that name it.

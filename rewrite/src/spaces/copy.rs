@@ -86,5 +86,7 @@ fn edited(module: &Module<'_>, span: Span, changes: &[(Span, String)]) -> Vec<u8
     for (at, text) in changes.iter().filter(|(at, _)| at.end <= span.end) {
         edits.replace(Span { start: at.start - span.start, end: at.end - span.start }, &text[..]);
     }
-    edits.apply(&module.text[span.range()]).0
+    let mut text = module.text[span.range()].to_vec();
+    edits.apply(&mut text);
+    text
 }

@@ -33,7 +33,7 @@ fn build(layout: u64, in_kernel: &[u64], in_callee: &[u64]) -> Kernel {
     let callee = body(writer(false), ["%r6", "%r5", "%r9", "%tid.x", "0"], in_callee);
     let kernel = body(writer(true), ["%tid.x", "%r9", "%ctaid.x", "%tid.y", "0"], in_kernel);
     let registers = format!(
-        ".reg .pred %p<10>; .reg .b16 %h<10>; .reg .b32 %r<10>, %fuel<{LABELS}>; .reg .b64 %d<10>;"
+        ".reg .pred %p<10>; .reg .b16 %h<10>; .reg .b32 %r<10>, %fuel<{LABELS}>, %rounds; .reg .b64 %d<10>;"
     );
     let ptx = format!(
         "// block {x},{y},{z}; n {n}\n.version 8.0\n.target sm_80\n.address_size 64\n\
@@ -57,6 +57,11 @@ fn body(mut writer: Writer, first_values: [&str; REGISTERS], statements: &[u64])
     }
     let ending: Vec<_> = (0..REGISTERS).map(|i| format!("add.s32 %r8, %r{i}, 1;")).collect();
     writer.opening();
-    statements.iter().for_each(|&seed| writer.statement(seed));
+    for (index, &seed) in statements.iter().enumerate() {
+        writer.statement(seed);
+        if index % 8 == 7 {
+            writer.close_loop();
+        }
+    }
     format!("{}\n{}{}\n", setup.join(" "), writer.finish(), ending.join(" "))
 }

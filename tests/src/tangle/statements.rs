@@ -8,6 +8,7 @@ use machine::BlockShape;
 /// Of each width. Higher numbers are temporaries, `%r9` is a run-time number and `%d9` is `in`.
 pub const REGISTERS: usize = 5;
 pub const LABELS: usize = 4;
+const DEEP_NEST: usize = 20;
 const CONSTANTS: [i64; 24] =
     [0, 1, 1, 2, 2, 3, 4, 4, 5, 7, 8, 15, 16, 17, 31, 32, 33, 64, 96, 128, 255, 1024, -1, -32];
 
@@ -20,6 +21,8 @@ pub struct Writer {
     /// How many registers of each width are used. With few, the chains of operations are long.
     registers: usize,
     placed: [bool; LABELS],
+    /// How many loops of a deep nest are open.
+    nest: usize,
     text: String,
 }
 
@@ -28,20 +31,39 @@ impl Writer {
         let (jumps, registers) = (!random.one_in(3), random.pick(&[1, 2, 2, 3, REGISTERS]));
         let shuffles = is_kernel && !jumps && block.threads().is_multiple_of(32);
         let (placed, text) = Default::default();
-        Self { random, jumps, is_kernel, shuffles, registers, placed, text }
+        Self { random, jumps, is_kernel, shuffles, registers, placed, nest: 0, text }
     }
 
-    /// Often starts from a value that is part run-time and part known.
+    /// Often starts from a value that is part run-time and part known, and sometimes opens so many
+    /// loops that the analyses take their shortcuts for deep nests.
     pub fn opening(&mut self) {
         if self.random.one_in(2) {
             let line = "mad.lo.s32 %r0, %r9, #k, %r0; cvt.s64.s32 %d0, %r0; cvt.u16.u32 %h0, %r0;";
             let line = self.expand(line);
             self.line(line);
         }
+        if self.jumps && self.random.one_in(6) {
+            self.nest = DEEP_NEST;
+            self.line("mov.u32 %rounds, 0;".into());
+            (0..self.nest).for_each(|level| self.line(format!("N{level}: mov.u32 %r7, 0;")));
+        }
+    }
+
+    /// Ends the innermost loop of the nest, if there is one.
+    pub fn close_loop(&mut self) {
+        if self.nest > 0 {
+            self.nest -= 1;
+            let (level, condition) = (self.nest, self.expand("P"));
+            let limit = 2 * (DEEP_NEST - level).min(4);
+            self.line(format!(
+                "add.s32 %rounds, %rounds, 1; setp.lt.and.u32 %p8, %rounds, {limit}, {condition}; @%p8 bra N{level};"
+            ));
+        }
     }
 
     pub fn finish(mut self) -> String {
         (0..LABELS).for_each(|label| self.place(label));
+        (0..self.nest).for_each(|_| self.close_loop());
         self.text
     }
 

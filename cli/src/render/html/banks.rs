@@ -1,14 +1,19 @@
 //! Which lane meets which bank, before and after the layout that a rewrite would choose.
 
+use std::collections::BTreeMap;
+
 use machine::{BANK_BYTES, BANKS, SharedOp, WARP_SIZE};
 use ptx_parser::Space;
-use ptxlens::internal::Examined;
+use ptxlens::internal::{Examined, bank_conflicts};
 use ptxlens::report::Function;
 use ptxlens::{Rule, rewrite};
 use serde::Serialize;
-use simt::AccessFacts;
+use simt::{AccessFacts, WarpAddresses};
 
 const MOST_PICTURES: usize = 12;
+
+/// What a rewrite makes of the arrays of each name.
+pub type Layouts = BTreeMap<String, Vec<rewrite::Array>>;
 
 #[derive(Serialize)]
 pub struct Conflict {
@@ -36,11 +41,7 @@ struct Lane {
     collides: bool,
 }
 
-pub fn conflicts(
-    function: &Examined<'_>,
-    row: &Function,
-    layouts: &[rewrite::Array],
-) -> Vec<Conflict> {
+pub fn conflicts(function: &Examined<'_>, row: &Function, layouts: &Layouts) -> Vec<Conflict> {
     let findings = row.findings.iter().filter(|found| found.rule == Rule::BankConflict);
     let conflict = |found: &ptxlens::report::Finding| {
         let mut shared =
@@ -56,7 +57,7 @@ fn conflict(
     function: &Examined<'_>,
     line: u32,
     facts: &AccessFacts,
-    layouts: &[rewrite::Array],
+    layouts: &Layouts,
 ) -> Option<Conflict> {
     let warp = facts.example.as_deref().filter(|_| !facts.data_dependent)?;
     let op = simt::shared_op(facts.access.kind);
@@ -68,7 +69,7 @@ fn conflict(
     let offsets = warp.offsets.map(|offset| offset.wrapping_sub(lead.into()) & i64::from(u32::MAX));
 
     let name = facts.array.and_then(|array| function.array_name(array));
-    let named = || layouts.iter().filter(|array| Some(&array.name) == name.as_ref());
+    let named = || name.as_ref().and_then(|name| layouts.get(name)).into_iter().flatten();
     let is_used_here =
         |array: &&rewrite::Array| array.users.iter().any(|user| user == function.name.symbol);
     let array = named().find(is_used_here).or(named().next().filter(|_| !function.is_kernel()));
@@ -91,18 +92,17 @@ impl Picture {
     fn new(op: SharedOp, width_bytes: u32, offsets: &[i64; WARP_SIZE], active: u32) -> Self {
         let addresses = offsets.map(|offset| offset as u32);
         let cost = machine::wavefronts(op, width_bytes, &addresses, active);
-        let phase_lanes = machine::phase_lanes(op, width_bytes, &addresses, active) as usize;
-        let word = |lane: usize| addresses[lane] / BANK_BYTES;
+        let warp =
+            WarpAddresses { warp: 0, offsets: *offsets, active, slack_bytes: None, weight: 1.0 };
+        let colliding: Vec<_> = bank_conflicts(&warp, op, width_bytes)
+            .into_iter()
+            .flat_map(|load| load.lanes)
+            .collect();
         let lanes = || (0..WARP_SIZE).filter(|lane| active >> lane & 1 != 0);
-        let meet = |a: usize, b: usize| {
-            a / phase_lanes == b / phase_lanes
-                && word(a) != word(b)
-                && word(a) % BANKS == word(b) % BANKS
-        };
-        let lane = |lane| Lane {
+        let lane = |lane: usize| Lane {
             lane,
-            bank: word(lane) % BANKS,
-            collides: lanes().any(|other| meet(lane, other)),
+            bank: addresses[lane] / BANK_BYTES % BANKS,
+            collides: colliding.contains(&(lane as u32)),
         };
         Self {
             wavefronts: cost.actual,

@@ -8,17 +8,15 @@ mod banks;
 mod charts;
 mod listing;
 
-use std::collections::BTreeMap;
 use std::io::{self, Write};
 
-use ptx_parser::Module;
 use ptxlens::Options;
-use ptxlens::internal::{Analysis, Examined, short_name};
-use ptxlens::report::{self, Comparison, Finding, Report, Severity};
+use ptxlens::internal::{Examined, short_name};
+use ptxlens::report::{self, Comparison, Finding, Severity};
 use serde::Serialize;
 
 use super::overview::Overview;
-use super::{Output, Renderer, table};
+use super::{Analysed, Condensed, Output, Renderer, table};
 
 /// Demangled names reach tens of kilobytes.
 const LONGEST_NAME: usize = 600;
@@ -61,30 +59,25 @@ struct Details<'r> {
 }
 
 impl Renderer for Html {
-    type Part = Vec<(Row, Vec<u8>)>;
+    type Kept = (Row, Vec<u8>);
 
-    fn prepare(ptx: &[u8], options: &Options, report: Report) -> Self::Part {
+    fn condenser(ptx: &[u8], options: &Options) -> impl Fn(Analysed<'_, '_>) -> Self::Kept {
         // Text with several modules cannot be rewritten, and then no layout is proposed.
         let layouts = ptxlens::rewrite(ptx, options)
             .map(|rewritten| rewritten.report.arrays)
             .unwrap_or_default();
-        let modules = Module::parse_all(ptx).expect("the report was made from this text");
-        let mut part = Vec::new();
-        for (module, reported) in modules.iter().zip(report.modules) {
-            let rows: BTreeMap<_, _> =
-                reported.functions.iter().map(|row| (&*row.name, row)).collect();
-            let details =
-                |function: &Examined<'_>| details(function, rows[function.name.symbol], &layouts);
-            let all = Analysis::new(module, options)
-                .and_then(|analysis| analysis.visit(Default::default(), details));
-            let all = all.expect("the report was made from this module");
-            part.extend(Overview::all(reported).iter().map(row).zip(all));
+        let mut by_name = banks::Layouts::new();
+        layouts
+            .into_iter()
+            .for_each(|array| by_name.entry(array.name.clone()).or_default().push(array));
+        move |function| {
+            let details = details(function.examined, &function.row, &by_name);
+            (row(&Overview::new(function.module.clone(), function.row)), details)
         }
-        part
     }
 
-    fn add(&mut self, part: Self::Part, out: &mut Output) -> io::Result<()> {
-        for (row, details) in part {
+    fn add(&mut self, file: Condensed<Self::Kept>, out: &mut Output) -> io::Result<()> {
+        for (row, details) in file.into_iter().flat_map(|(_, functions)| functions) {
             self.begin(out)?;
             data_block(&format!("function-{}", self.rows.len()), &details, out)?;
             self.rows.push(row);
@@ -159,11 +152,7 @@ fn row(overview: &Overview) -> Row {
     }
 }
 
-fn details(
-    function: &Examined<'_>,
-    row: &report::Function,
-    layouts: &[ptxlens::rewrite::Array],
-) -> Vec<u8> {
+fn details(function: &Examined<'_>, row: &report::Function, layouts: &banks::Layouts) -> Vec<u8> {
     let details = Details {
         findings: &row.findings,
         baseline: &row.baseline,

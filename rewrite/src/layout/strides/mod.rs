@@ -12,7 +12,7 @@
 mod emit;
 mod table;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use ptx_parser::{Op, Operand, ParseError, Space, VarId};
 use simt::Site;
@@ -21,7 +21,7 @@ use ssa::{Context, Def, ValueId};
 use self::table::{LINE_BYTES, Replay};
 use super::declare::{Visibility, visibility};
 use super::functions::Functions;
-use super::group::{self, Group};
+use super::group::{self, Group, MOST_GROUPS};
 use super::survey::{self, Survey};
 use crate::builder::{self, Builder};
 use crate::pipeline::{Input, Output};
@@ -59,18 +59,28 @@ fn version(
     let roots: BTreeSet<_> = groups.iter().flat_map(|group| group.roots.iter().copied()).collect();
     let functions = Functions::under(input, roots.iter().map(|&root| &surveys[root]))?;
     let mut output = Output::default();
-    for root in roots.into_iter().filter(|&root| surveys[root].launch.is_some()) {
+    let mut under = BTreeMap::<usize, Vec<_>>::new();
+    for group in groups {
+        group.roots.iter().for_each(|&root| under.entry(root).or_default().push(group));
+    }
+    for (root, groups) in under.into_iter().filter(|&(root, _)| surveys[root].launch.is_some()) {
         let (survey, kernel) = (&surveys[root], functions.get(surveys[root].root));
         let mut builder = Builder::new(kernel, TAG);
-        for group in groups.iter().filter(|group| group.roots.contains(&root)) {
-            let strides = strides(kernel, group);
-            if strides.is_empty() {
+        let with_strides = groups.into_iter().map(|group| (group, strides(kernel, group)));
+        for (turn, (group, strides)) in
+            with_strides.filter(|(_, found)| !found.is_empty()).enumerate()
+        {
+            let place = group.members[0].array.place(input.module);
+            if turn >= MOST_GROUPS {
+                output
+                    .report
+                    .refusals
+                    .push((Pass::VersionStrides, Refusal { reason: Reason::TooManyArrays, place }));
                 continue;
             }
             let replay = Replay::new(input, &functions, survey, group);
             match version_array(&replay, &strides, &mut builder) {
                 Ok(summary) => {
-                    let place = group.members[0].array.place(input.module);
                     output.report.changes.push(Change {
                         pass: Pass::VersionStrides,
                         place,
