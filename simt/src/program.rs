@@ -17,7 +17,7 @@ pub struct Program<'m> {
     pub module: &'m Module<'m>,
     /// The calls that device functions make.
     pub calls: CallGraph,
-    device_functions: IndexVec<FuncId, Option<Context<'m>>>,
+    device_functions: IndexVec<FuncId, Option<Box<Context<'m>>>>,
     waiting: OnceLock<BTreeSet<FuncId>>,
     pub(crate) workspaces: Workspaces,
 }
@@ -26,12 +26,12 @@ impl<'m> Program<'m> {
     pub fn new(module: &'m Module<'m>) -> Result<Self, ParseError> {
         let parse = |(id, function): (FuncId, &ptx_parser::Function<'_>)| {
             (function.kind == FunctionKind::Device && function.body.is_some())
-                .then(|| Context::parse(module, id))
+                .then(|| Context::parse(module, id).map(Box::new))
                 .transpose()
         };
         let device_functions: IndexVec<FuncId, _> =
             module.functions.iter_enumerated().map(parse).collect::<Result<_, _>>()?;
-        let calls = device_functions.iter().map(|context: &Option<Context<'_>>| {
+        let calls = device_functions.iter().map(|context: &Option<Box<Context<'_>>>| {
             context.as_ref().map(|context| Calls::new(&context.body)).unwrap_or_default()
         });
         let calls = CallGraph::new(module, &calls.collect());
@@ -46,11 +46,11 @@ impl<'m> Program<'m> {
 
     /// `None` for a kernel, and for a function without a body.
     pub fn device_function(&self, id: FuncId) -> Option<&Context<'m>> {
-        self.device_functions[id].as_ref()
+        self.device_functions[id].as_deref()
     }
 
     pub fn device_functions(&self) -> impl Iterator<Item = &Context<'m>> {
-        self.device_functions.iter().flatten()
+        self.device_functions.iter().filter_map(Option::as_deref)
     }
 
     /// `root`, then every function with a body that may run under it.

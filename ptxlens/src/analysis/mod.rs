@@ -133,7 +133,8 @@ impl<'m> Analysis<'m> {
                     .entry(array)
                     .or_insert_with(|| array_name(context.variable(array.variable).name));
             }
-            Ok(Some((id, result, setting, facts, names)))
+            // An emptied map keeps a node, of which thousands would be held until the end.
+            Ok(Some((id, result, setting, Vec::from_iter(facts), names)))
         };
         let mut results = Vec::new();
         let mut called = BTreeMap::new();
@@ -176,7 +177,7 @@ impl<'m> Analysis<'m> {
 fn record(
     called: &mut BTreeMap<FuncId, Called>,
     setting: &Setting,
-    found: BTreeMap<FuncId, Facts>,
+    found: impl IntoIterator<Item = (FuncId, Facts)>,
     names: &ArrayNames,
 ) {
     for (id, facts) in found {
