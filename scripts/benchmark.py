@@ -50,6 +50,7 @@ def main(real):
         one_by_one = sum(analyze(file, repeats=1).wall for file in files)
         write_large_module(largest, output)
         large, large_megabytes = analyze(output, repeats=1), output.stat().st_size / 1e6
+        large_rewrite = measure([PTXLENS, "rewrite", output, "-o", pathlib.Path(folder, "new.ptx")], CORES)
 
     print(f"{len(files)} files, {megabytes:.0f} MB\n\n{phases}")
     print(f"ptxlint --json        {peer.wall:6.2f} s, {megabytes / peer.wall:.0f} MB/s, {peer.megabytes:.0f} MB")
@@ -58,7 +59,8 @@ def main(real):
     print(f"rewrite, file by file {rewriting:6.2f} s, {rewriting / one_by_one:.2f} times the time of analyze (target 2)")
     print(f"largest file          {two.wall:6.2f} s, {one.wall / two.wall:.2f} times as fast as on one core (target 1.7)")
     print(f"one small kernel      {small.wall * 1e3:6.1f} ms (target 10)")
-    print(f"a {large_megabytes:.0f} MB file          {large.megabytes:6.0f} MB, {large.megabytes / large_megabytes:.1f} times its size (target 3)")
+    for command, cost in [("analyze", large), ("rewrite", large_rewrite)]:
+        print(f"{command} of {large_megabytes:.0f} MB     {cost.megabytes:6.0f} MB, {cost.megabytes / large_megabytes:.1f} times its size (target 3)")
 
 
 main(*sys.argv[1:])

@@ -36,6 +36,17 @@ def early_exits(size):
     return kernel(step.format(4 * i) for i in range(size // 4))
 
 
+def continues(size):
+    step = "ld.global.u32 %r0, [%out+{}];\nsetp.eq.u32 %p, %r0, %t;\n@%p bra L;\nadd.u32 %a, %a, 4;"
+    return kernel(["L: " + ACCESS] + [step.format(4 * i) for i in range(size // 4)])
+
+
+def switch(size):
+    table = "T: .branchtargets " + ", ".join(f"C{i}" for i in range(size // 3)) + ";\nbrx.idx %n, T;"
+    cases = [f"C{i}: add.u32 %a, %a, {4 * i};\n{ACCESS}\nbra E;" for i in range(size // 3)]
+    return kernel([table] + cases + ["E: " + ACCESS])
+
+
 def diamonds(size):
     step = "setp.lt.u32 %p, %t, {1};\n@%p bra A{0};\nadd.u32 %s, %s, 1;\nbra B{0};\nA{0}: xor.b32 %s, %s, %n;\nB{0}: " + ACCESS
     return kernel(step.format(i, i % 32) for i in range(size // 6))
@@ -89,7 +100,10 @@ def kernels(size):
         yield from kernel([], name=f"k{i}")
 
 
-SHAPES = [straight, early_exits, diamonds, loops, nested_loops, nested_whiles, nested_branches, registers, shared_arrays, call_chain, kernels]
+SHAPES = [
+    straight, early_exits, continues, switch, diamonds, loops, nested_loops, nested_whiles, nested_branches,
+    registers, shared_arrays, call_chain, kernels,
+]
 
 
 def main(ptxlens, size=300_000, *wanted):
@@ -103,7 +117,7 @@ def main(ptxlens, size=300_000, *wanted):
                     file.write(HEADER)
                     file.writelines(line + "\n" for line in shape(instructions))
             for command, *options in [["analyze", "--format", "json"], ["rewrite", "-o", output]]:
-                before, after = (measure([ptxlens, command, path, *options], threads=1, repeats=2) for path in [small, large])
+                before, after = (measure([ptxlens, command, path, *options], threads=1, repeats=3) for path in [small, large])
                 time, memory = after.cpu / before.cpu, after.megabytes / before.megabytes
                 misses += max(time, memory) > MOST_GROWTH
                 print(f"{shape.__name__:16} {command:8} {after.cpu:8.2f} {time:7.1f} {after.megabytes:6.0f} {memory:7.1f}", flush=True)
