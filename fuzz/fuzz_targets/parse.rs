@@ -9,7 +9,7 @@ libfuzzer_sys::fuzz_target!(|text: &[u8]| {
             for body in module.parse_bodies()? {
                 for inst in body.insts() {
                     assert_eq!(text[inst.span().range()].last(), Some(&b';'));
-                    assert!(inst.defs().iter().chain(inst.uses()).all(|&reg| reg < body.registers.len()));
+                    assert!(inst.defs().iter().chain(inst.uses()).all(|reg| reg.index() < body.registers.len()));
                     assert!(inst.operands().is_empty() || inst.operand_span(0).is_some());
                 }
             }
