@@ -89,10 +89,10 @@ def shared_arrays(size):
 
 
 def call_chain(size):
-    call = "{{ .param .b32 x; st.param.b32 [x], %s; call f{}, (x); }}"
-    function = ".func f{}(.param .b32 v) {{ .reg .b32 %s; ld.param.b32 %s, [v];\nadd.u32 %s, %s, 1;\n{} ret; }}"
-    yield from (function.format(i, call.format(i - 1) if i else "") for i in range(size // 5))
-    yield from kernel([call.format(size // 5 - 1)])
+    call = "{{ .param .b32 x, y; st.param.b32 [x], %s; call (y), f{}, (x); ld.param.b32 %s, [y]; }}"
+    function = ".func (.param .b32 r) f{}(.param .b32 v) {{ .reg .b32 %s; ld.param.b32 %s, [v];\nadd.u32 %s, %s, 1;\n{} st.param.b32 [r], %s; ret; }}"
+    yield from (function.format(i, call.format(i - 1) if i else "") for i in range(size // 7))
+    yield from kernel([call.format(size // 7 - 1)])
 
 
 def kernels(size):

@@ -60,9 +60,13 @@ impl Provenance {
             origins: functions.iter().map(undefined).collect(),
             bits: functions.iter().map(|_| OnceCell::new()).collect(),
         };
-        while (0..functions.len()).fold(false, |changed, index| tracer.solve(index) | changed)
+        // Arguments go down a chain of calls and results come up it, so the direction alternates.
+        let mut order: Vec<_> = (0..functions.len()).collect();
+        while order.iter().fold(false, |changed, &index| tracer.solve(index) | changed)
             && tracer.arguments.has_calls()
-        {}
+        {
+            order.reverse();
+        }
         tracer.check()
     }
 
