@@ -1,20 +1,12 @@
 //! One value for each lane of a warp, and sets of lanes as bit masks.
 
 use machine::WARP_SIZE;
+pub use machine::lanes;
 
 /// A register of a warp. Values are zero-extended from the register's width.
 pub type Row = [u64; WARP_SIZE];
 
 pub(crate) const ALL: u32 = u32::MAX;
-
-/// The lanes in `mask`, lowest first.
-pub fn lanes(mut mask: u32) -> impl Iterator<Item = usize> {
-    std::iter::from_fn(move || {
-        let lane = (mask != 0).then(|| mask.trailing_zeros() as usize)?;
-        mask &= mask - 1;
-        Some(lane)
-    })
-}
 
 pub(crate) fn lanes_where(holds: impl Fn(usize) -> bool) -> u32 {
     (0..WARP_SIZE).fold(0, |mask, lane| mask | u32::from(holds(lane)) << lane)

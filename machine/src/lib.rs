@@ -14,6 +14,7 @@ pub use arch::{Arch, MAX_REGISTERS, STATIC_SHARED_LIMIT};
 pub use block::BlockShape;
 pub use cost::Cost;
 pub use global::{SECTOR_BYTES, sectors};
+pub use lanes::lanes;
 pub use occupancy::{Limiter, Occupancy, Resources};
 pub use shared::{BANK_BYTES, BANKS, COMPARE_AND_SWAP_FACTOR, SharedOp, phase_lanes, wavefronts};
 

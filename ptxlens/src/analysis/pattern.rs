@@ -5,13 +5,9 @@ use simt::WarpAddresses;
 
 use crate::report::{BankLoad, Pattern};
 
-fn active_lanes(warp: &WarpAddresses) -> impl Iterator<Item = usize> + Clone + '_ {
-    (0..WARP_SIZE).filter(|lane| warp.active >> lane & 1 != 0)
-}
-
 /// The first distance between neighbouring active lanes that is not zero.
 pub fn stride_bytes(warp: &WarpAddresses) -> Option<i64> {
-    let mut offsets = active_lanes(warp).map(|lane| warp.offsets[lane]);
+    let mut offsets = machine::lanes(warp.active).map(|lane| warp.offsets[lane]);
     let first = offsets.next()?;
     offsets.find(|&offset| offset != first).map(|offset| offset.wrapping_sub(first))
 }
@@ -19,7 +15,9 @@ pub fn stride_bytes(warp: &WarpAddresses) -> Option<i64> {
 pub fn classify(warp: &WarpAddresses, width_bytes: u32) -> Pattern {
     let Some(stride) = stride_bytes(warp) else { return Pattern::Broadcast };
     let mut offsets = [0; WARP_SIZE];
-    active_lanes(warp).zip(&mut offsets).for_each(|(lane, offset)| *offset = warp.offsets[lane]);
+    machine::lanes(warp.active)
+        .zip(&mut offsets)
+        .for_each(|(lane, offset)| *offset = warp.offsets[lane]);
     let offsets = &offsets[..warp.active.count_ones() as usize];
     let steps = || offsets.windows(2).map(|pair| pair[1].wrapping_sub(pair[0]));
     // Each bit of the lane's number moves the address in the same way, whatever the other bits.
@@ -49,7 +47,7 @@ pub fn conflicts(warp: &WarpAddresses, op: SharedOp, width_bytes: u32) -> Vec<Ba
     let addresses = warp.offsets.map(|offset| offset as u32);
     let phase_lanes = machine::phase_lanes(op, width_bytes, &addresses, warp.active) as usize;
     let word = |lane: usize| addresses[lane] / BANK_BYTES;
-    let mut lanes: Vec<_> = active_lanes(warp).collect();
+    let mut lanes: Vec<_> = machine::lanes(warp.active).collect();
     let place = |&lane: &usize| (lane / phase_lanes, word(lane) % BANKS);
     lanes.sort_by_key(place);
     let load = |meeting: &[usize]| {

@@ -19,7 +19,7 @@ pub fn numbers(numbers: impl IntoIterator<Item = u32>) -> String {
 /// `lane 3` or `lanes 16-31`.
 pub fn lanes(mask: u32) -> String {
     let noun = if mask.count_ones() == 1 { "lane" } else { "lanes" };
-    format!("{noun} {}", numbers((0..32).filter(|lane| mask >> lane & 1 != 0)))
+    format!("{noun} {}", numbers(machine::lanes(mask).map(|lane| lane as u32)))
 }
 
 pub fn count(count: usize, one: &str, several: &str) -> String {

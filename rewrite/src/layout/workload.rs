@@ -188,8 +188,7 @@ impl Workload {
     pub fn lane_strides(&self) -> Vec<u32> {
         let mut weights = std::collections::BTreeMap::<u32, f64>::new();
         for (execution, weight) in self.0.iter().filter(|(execution, _)| execution.has_conflict()) {
-            let active: Vec<_> =
-                (0..WARP_SIZE).filter(|lane| execution.active >> lane & 1 != 0).collect();
+            let active: Vec<_> = machine::lanes(execution.active).collect();
             // Lanes that share a row are runs of a power of two.
             for distance in [1, 2, 4, 8, 16].into_iter().filter(|&distance| distance < active.len())
             {

@@ -98,7 +98,6 @@ impl Picture {
             .into_iter()
             .flat_map(|load| load.lanes)
             .collect();
-        let lanes = || (0..WARP_SIZE).filter(|lane| active >> lane & 1 != 0);
         let lane = |lane: usize| Lane {
             lane,
             bank: addresses[lane] / BANK_BYTES % BANKS,
@@ -108,7 +107,7 @@ impl Picture {
             wavefronts: cost.actual,
             ideal: cost.ideal,
             words: width_bytes.div_ceil(BANK_BYTES),
-            lanes: lanes().map(lane).collect(),
+            lanes: machine::lanes(active).map(lane).collect(),
         }
     }
 }

@@ -78,7 +78,7 @@ impl<'s, 'a> Neighbours<'s, 'a> {
         let is_adjacent = near.iter().any(|&(at, _)| at.unsigned_abs() == u64::from(width));
         // Every lane's vector must be as aligned as the first's.
         let first = warp.offsets[warp.active.trailing_zeros() as usize % WARP_SIZE];
-        let active = (0..WARP_SIZE).filter(|lane| warp.active >> lane & 1 != 0);
+        let active = machine::lanes(warp.active);
         let distances = active.fold(0, |ones, lane| ones | warp.offsets[lane].wrapping_sub(first));
         let vector = WIDEST_VECTOR_BYTES.min(1 << distances.trailing_zeros().min(8));
         (is_adjacent && vector > width).then_some(Verdict::Vector(vector))
@@ -114,7 +114,7 @@ fn around(constant: i32, reach: i32) -> std::ops::RangeInclusive<i32> {
 /// neighbours use. A neighbour is a distance and a width.
 fn sector_use(warp: &WarpAddresses, neighbours: &[(i64, u32)]) -> (u32, u32) {
     let size = i64::from(SECTOR_BYTES);
-    let offsets = || (0..WARP_SIZE).filter(|lane| warp.active >> lane & 1 != 0).map(|lane| warp.offsets[lane]);
+    let offsets = || machine::lanes(warp.active).map(|lane| warp.offsets[lane]);
     let mut used: Vec<(i64, u64)> = offsets().map(|at| (at.div_euclid(size), 0)).collect();
     used.sort_unstable();
     used.dedup();
