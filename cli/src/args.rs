@@ -181,15 +181,17 @@ pub enum TextOrJson {
     Json,
 }
 
+/// `X[,Y[,Z]]`, with `rest` for those that are left out.
+pub fn coordinates(text: &str, rest: u32) -> Option<[u32; 3]> {
+    let (mut all, mut given) = ([rest; 3], text.split([',', 'x']));
+    for (coordinate, text) in all.iter_mut().zip(&mut given) {
+        *coordinate = text.trim().parse().ok()?;
+    }
+    given.next().is_none().then_some(all)
+}
+
 pub fn block_shape(text: &str) -> Result<BlockShape, String> {
-    let extents: Result<Vec<u32>, _> =
-        text.split([',', 'x']).map(|extent| extent.trim().parse()).collect();
-    let shape = match extents.as_deref() {
-        Ok(&[x]) => [x, 1, 1],
-        Ok(&[x, y]) => [x, y, 1],
-        Ok(&[x, y, z]) => [x, y, z],
-        _ => return Err("expected one to three numbers, such as 256 or 32,8".to_owned()),
-    };
+    let shape = coordinates(text, 1).ok_or("expected one to three numbers, such as 256 or 32,8")?;
     BlockShape::new(shape).ok_or_else(|| {
         let (threads, z) = (BlockShape::MAX_THREADS, BlockShape::MAX_Z);
         format!(

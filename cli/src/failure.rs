@@ -1,6 +1,7 @@
 //! Why a command could not do its job.
 
 use std::io::{self, Write};
+use std::path::Path;
 
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 
@@ -29,6 +30,10 @@ impl Failure {
             ptxlens::Error::Option(_) | ptxlens::Error::Io { .. } => error.into(),
             other => Self::Message(other.in_file(path)),
         }
+    }
+
+    pub fn cannot_write(path: &Path, error: io::Error) -> Self {
+        Self::Message(format!("cannot write {}: {error}", path.display()))
     }
 
     /// Prints the failure on standard error.
@@ -62,12 +67,6 @@ fn title(message: &str) -> String {
 impl From<io::Error> for Failure {
     fn from(error: io::Error) -> Self {
         Self::Output(error)
-    }
-}
-
-impl From<serde_json::Error> for Failure {
-    fn from(error: serde_json::Error) -> Self {
-        Self::Output(error.into())
     }
 }
 

@@ -53,6 +53,6 @@ pub mod internal {
     pub use crate::build::digest::digest;
     pub use crate::build::treat::treat;
     pub use crate::files::ptx_files;
-    pub use crate::names::{Name, array_name, short_name, template_name};
+    pub use crate::names::{Name, short_name, template_name};
     pub use crate::replace::replace;
 }

@@ -65,11 +65,7 @@ impl Occupancy {
         let occupancy = report::Occupancy::new(arch, needs);
         let mut out = render::stdout();
         if self.format == TextOrJson::Json {
-            serde_json::to_writer(
-                &mut out,
-                &Answer { arch: format!("sm_{}", arch.sm), occupancy },
-            )?;
-            writeln!(out)?;
+            out.write_json(&Answer { arch: format!("sm_{}", arch.sm), occupancy })?;
         } else {
             if arch.sm != self.arch {
                 writeln!(

@@ -9,6 +9,7 @@ use clap::Args;
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use ptx_parser::{FunctionKind, Module};
 use ptxlens::Options;
+use ptxlens::internal::replace;
 use ptxlens::rewrite::{Pass, Report, Rewritten};
 use serde::Serialize;
 
@@ -18,7 +19,6 @@ use crate::emulation::compare::{Compared, Verdict, Version, compare, overall};
 use crate::failure::Failure;
 use crate::input::Input;
 use crate::{Status, render};
-use ptxlens::internal::replace;
 
 /// Remove bank conflicts, and whatever else can be changed without changing a result
 #[derive(Args)]
@@ -134,11 +134,13 @@ impl Rewrite {
         };
         if self.format == TextOrJson::Json {
             let diff = diff.map(|diff| String::from_utf8_lossy(&diff).into_owned());
-            serde_json::to_writer(
-                &mut out,
-                &Answer { report: &report, path: &path, output: output.as_deref(), diff, verify },
-            )?;
-            writeln!(out)?;
+            out.write_json(&Answer {
+                report: &report,
+                path: &path,
+                output: output.as_deref(),
+                diff,
+                verify,
+            })?;
         } else {
             diff.iter().try_for_each(|diff| render::rewrite::show_diff(diff, &mut out))?;
             render::rewrite::details(&report, &path, &mut out)?;
@@ -193,8 +195,6 @@ impl Rewrite {
         if !is_changed && is_input() {
             return Ok(());
         }
-        replace(destination, ptx).map_err(|error| {
-            Failure::Message(format!("cannot write {}: {error}", destination.display()))
-        })
+        replace(destination, ptx).map_err(|error| Failure::cannot_write(destination, error))
     }
 }

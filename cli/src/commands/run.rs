@@ -90,8 +90,7 @@ impl RunKernels {
         if self.format == TextOrJson::Json {
             let answer =
                 Answer { schema_version: SCHEMA_VERSION, path: &input.path, kernels: &reports };
-            serde_json::to_writer(&mut out, &answer)?;
-            writeln!(out)?;
+            out.write_json(&answer)?;
         } else {
             render::emulation::runs(&reports, &mut out)?;
         }
@@ -130,9 +129,8 @@ impl RunKernels {
         if run.outcome.is_finished() {
             let contents = self.output.iter().map(|file| file.contents(&launch, &run));
             for (bytes, file) in contents.collect::<Result<Vec<_>, _>>()?.iter().zip(&self.output) {
-                replace(&file.path, bytes).map_err(|error| {
-                    Failure::Message(format!("cannot write {}: {error}", file.path.display()))
-                })?;
+                replace(&file.path, bytes)
+                    .map_err(|error| Failure::cannot_write(&file.path, error))?;
             }
         }
         let mut described = LaunchReport::new(program, &launch, inputs);

@@ -60,8 +60,7 @@ impl Verify {
         if self.format == TextOrJson::Json {
             let (schema_version, before, after) = (SCHEMA_VERSION, before.path, after.path);
             let answer = Answer { schema_version, before, after, verdict, kernels: &kernels };
-            serde_json::to_writer(&mut out, &answer)?;
-            writeln!(out)?;
+            out.write_json(&answer)?;
         } else {
             render::emulation::comparison(&kernels, &mut out)?;
         }

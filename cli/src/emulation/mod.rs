@@ -11,7 +11,7 @@ use ptxlens::internal::{Analysis, Name, Setting, short_name};
 use ptxlens::report::BlockOrigin;
 use ssa::Context;
 
-use crate::args::KernelArgs;
+use crate::args::{KernelArgs, coordinates};
 use crate::failure::Failure;
 
 /// What the emulator would otherwise choose.
@@ -33,14 +33,6 @@ pub struct EmulatorArgs {
     /// The most warp instructions that a block may execute [default: 20000000]
     #[arg(long, value_name = "STEPS")]
     pub budget: Option<u64>,
-}
-
-fn coordinates(text: &str, rest: u32) -> Option<[u32; 3]> {
-    let (mut all, mut given) = ([rest; 3], text.split([',', 'x']));
-    for (coordinate, text) in all.iter_mut().zip(&mut given) {
-        *coordinate = text.trim().parse().ok()?;
-    }
-    given.next().is_none().then_some(all)
 }
 
 fn grid(text: &str) -> Result<[u32; 3], &'static str> {

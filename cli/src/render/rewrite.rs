@@ -1,6 +1,5 @@
 //! What a rewrite did, as text.
 
-use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::io::{self, Write};
 
@@ -10,6 +9,7 @@ use ptxlens::internal::{Name, short_name, template_name};
 use ptxlens::rewrite::{Array, BeforeAfter, Change, Kernel, Pass, Place, Refusal, Report};
 use similar::{Algorithm, TextDiff};
 
+use super::overview::representatives;
 use super::{Output, count, printable};
 
 /// Of the arrays, and of each other pass's changes and refusals. JSON has them all.
@@ -86,20 +86,11 @@ fn folded(arrays: &[Array]) -> Vec<(&Array, usize)> {
     let mut by_cost: Vec<_> = arrays.iter().collect();
     by_cost
         .sort_by_key(|array| (array.change.is_none(), std::cmp::Reverse(array.excess_wavefronts)));
-    let (mut rows, mut row_of) = (Vec::new(), BTreeMap::new());
-    for array in by_cost {
+    representatives(by_cost, |&array| {
         let template = array.users.first().map(|user| template_name(&Name::new(user).demangled));
-        let outcome = (
-            array.change.as_ref().map(|change| &change.advice),
-            array.refusal.as_ref().map(|refusal| &refusal.reason),
-        );
-        let row = *row_of.entry((template, &array.name, outcome)).or_insert(rows.len());
-        match rows.get_mut(row) {
-            Some((_, more)) => *more += 1,
-            None => rows.push((array, 0)),
-        }
-    }
-    rows
+        let advice = array.change.as_ref().map(|change| &change.advice);
+        (template, &array.name, advice, array.refusal.as_ref().map(|refusal| &refusal.reason))
+    })
 }
 
 fn drawn(array: &Array, more: usize, path: &str) -> String {

@@ -36,7 +36,7 @@ pub fn check(subject: &Subject<'_, '_>) -> Vec<Finding> {
     let estimate = || row.registers.measured.is_none().then(|| "this is an estimate; --ptxas measures it".to_owned());
     let mut findings = Vec::new();
 
-    let registers = row.registers.measured.unwrap_or(row.registers.predicted);
+    let registers = row.registers.count();
     if let Some(most) = budget.registers.filter(|&most| registers > most) {
         findings.push(finding(Severity::Warning, format!("{registers} registers, over the budget of {most}")).note(estimate()));
     }

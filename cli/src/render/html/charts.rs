@@ -59,7 +59,7 @@ pub fn occupancy(function: &Examined<'_>, row: &Function) -> Occupancy {
             .filter(ends_step)
             .map(|registers| (registers, warps_with(registers)))
             .collect(),
-        registers: row.registers.measured.unwrap_or(row.registers.predicted),
+        registers: row.registers.count(),
         is_measured: row.registers.measured.is_some(),
         warps: row.occupancy.warps_per_sm,
         max_warps: row.occupancy.max_warps_per_sm,

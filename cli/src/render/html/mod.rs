@@ -134,7 +134,7 @@ fn row(overview: &Overview) -> Row {
         cells: table::cells(overview, 0).into(),
         keys: [
             function.block.shape.iter().product::<u32>().into(),
-            function.registers.measured.unwrap_or(function.registers.predicted).into(),
+            function.registers.count().into(),
             function.shared_memory.static_bytes
                 + u64::from(function.shared_memory.dynamic_bytes.unwrap_or(0)),
             function.occupancy.warps_per_sm.into(),
