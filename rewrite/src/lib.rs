@@ -5,9 +5,11 @@
 //! Inserted code comes from `builder`, which owns the fresh names.
 //!
 //! To add a pass: a module with `run(&Input) -> Result<Output, ParseError>`, a variant of [`Pass`],
-//! a row of `pipeline::STAGES`, and its [`Reason`]s. A pass must leave the names of `builder`'s
-//! registers alone, since they are how an earlier run is recognised.
+//! a row of `pipeline::STAGES`, its [`Reason`]s, and a row in the `ptxlens` crate's
+//! `rewrite/pass.rs`. A pass must leave the names of `builder`'s registers alone, since they are
+//! how an earlier run is recognised.
 
+mod block;
 mod broadcast;
 mod builder;
 mod dce;

@@ -8,15 +8,15 @@ mod lockstep;
 
 use std::collections::BTreeMap;
 
-use machine::{BlockShape, WARP_SIZE};
+use machine::WARP_SIZE;
 use ptx_parser::{Flag, FunctionKind, Inst, Op, Operand, ParseError, Space, Type};
-use simt::ShapeOrigin;
 use ssa::Context;
 
 use self::lockstep::Lockstep;
+use crate::block::{self, Block};
 use crate::builder::Builder;
 use crate::pipeline::{Input, Output};
-use crate::{Hints, Pass, Reason, functions, layout};
+use crate::{Hints, Pass, Reason, functions};
 
 const TAG: &str = "broadcast";
 
@@ -34,20 +34,6 @@ fn is_candidate(context: &Context<'_>, inst: Inst<'_>) -> bool {
         && !spelling.has(Flag::Ordered)
         && matches!(inst.operand(1), Operand::Address(..))
         && inst.elements(0).iter().all(is_word)
-}
-
-/// The shape of the block, and whether every launch has it or can be made to.
-fn shape(input: &Input<'_>, kernel: &Context<'_>, hints: &Hints) -> (BlockShape, bool) {
-    let tuning = &kernel.function().tuning;
-    let (shape, is_meant) = match (simt::block_shape(input.program, kernel), hints.block) {
-        ((shape, _), _) if tuning.required_threads.is_some() => {
-            return (shape, tuning.required_threads == Some(shape.extents()));
-        }
-        (_, Some(given)) => (given, true),
-        ((shape, origin), None) => (shape, origin != ShapeOrigin::Assumed),
-    };
-    let is_allowed = tuning.thread_limit().is_none_or(|limit| shape.threads() <= limit);
-    (shape, input.options.pin_block && is_meant && is_allowed)
 }
 
 /// A call in which some lanes may exit.
@@ -71,7 +57,8 @@ fn broadcast(input: &Input<'_>, context: &Context<'_>, hints: &Hints) -> Output 
     if loads.is_empty() || context.function().kind != FunctionKind::Kernel {
         return output;
     }
-    let (shape, is_certain) = shape(input, context, hints);
+    let Block { shape, may_pin } = Block::of(input, context, hints);
+    let is_certain = may_pin || context.function().tuning.required_threads == Some(shape.extents());
     let (lockstep, cfg) = (Lockstep::new(context, shape), &context.flow().cfg);
     loads.retain(|&load| {
         context.ssa().address(load, 1).is_none_or(|base| lockstep.is_uniform(base))
@@ -105,8 +92,8 @@ fn broadcast(input: &Input<'_>, context: &Context<'_>, hints: &Hints) -> Output 
 
     let mut builder = Builder::new(context, TAG);
     loads.iter().for_each(|&load| emit(context, &mut builder, load));
-    if context.function().tuning.required_threads.is_none() {
-        layout::pin(input.module, context.function(), shape, &mut output.edits);
+    if may_pin {
+        block::pin(input.module, context.function(), shape, &mut output.edits);
     }
     output.edits.append(builder.finish());
     let summary =

@@ -24,7 +24,7 @@ use super::workload::Recorder;
 use super::{TAG, advice, extents, overrun, report};
 use crate::builder::Builder;
 use crate::pipeline::{Input, Output};
-use crate::{Reason, Refusal};
+use crate::{Reason, Refusal, block};
 
 /// What the guessed launches do to one group.
 #[derive(Default)]
@@ -256,7 +256,7 @@ impl<'c> Component<'c> {
         let module = self.input.module;
         for survey in self.changed_roots.iter().map(|&root| &self.surveys[root]) {
             if let Some(shape) = survey.pinned {
-                declare::pin(module, &module.functions[survey.root], shape, &mut self.output.edits);
+                block::pin(module, &module.functions[survey.root], shape, &mut self.output.edits);
             }
         }
         self.builders.into_values().for_each(|builder| self.output.edits.append(builder.finish()));

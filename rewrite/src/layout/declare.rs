@@ -1,7 +1,6 @@
-//! Edits to declarations: an array's size, alignment and scope, and a kernel's block shape.
+//! Edits to an array's declaration: its size, alignment and scope.
 
-use machine::BlockShape;
-use ptx_parser::{Function, Module, Span};
+use ptx_parser::Module;
 use simt::ArrayId;
 use ssa::Context;
 
@@ -80,20 +79,5 @@ pub fn redeclare(module: &Module<'_>, array: &Array<'_>, new: &Declaration, edit
             edits.insert(offset, statement + line_end(module.text, offset));
         }
         None => edits.replace(variable.declaration, statement),
-    }
-}
-
-/// Makes any other launch fail. ptxas refuses `.reqntid` beside `.maxntid`, so it replaces that.
-pub fn pin(module: &Module<'_>, kernel: &Function<'_>, shape: BlockShape, edits: &mut Edits) {
-    let [x, y, z] = shape.extents();
-    let directive = format!(".reqntid {x}, {y}, {z}");
-    let Span { start, .. } = kernel.body.expect("a root has a body");
-    match kernel.tuning.max_threads_span {
-        Some(span) => edits.replace(span, directive),
-        None => {
-            let space =
-                if module.text[start as usize - 1].is_ascii_whitespace() { "" } else { " " };
-            edits.insert(start, format!("{space}{directive}{}", line_end(module.text, start)));
-        }
     }
 }

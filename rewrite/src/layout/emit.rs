@@ -11,6 +11,7 @@ use super::group::Group;
 use super::offset::{Offsets, Spot};
 use super::plan::{End, FURTHEST_BYTES, Mapping, Step};
 use crate::builder::Builder;
+use crate::functions::address_text;
 
 /// `[base+displacement]`.
 #[derive(Clone)]
@@ -67,10 +68,7 @@ impl Emitter<'_, '_> {
     }
 
     fn replace(&mut self, inst: Inst<'_>, spot: &Spot, address: &Address) {
-        let text = match address.displacement {
-            0 => format!("[{}]", address.base),
-            displacement => format!("[{}+{displacement}]", address.base),
-        };
+        let text = address_text(&address.base, address.displacement);
         self.builder.replace_operand(inst, spot.access.operand, text);
     }
 

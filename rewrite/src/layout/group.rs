@@ -3,6 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use petgraph::unionfind::UnionFind;
 use ptx_parser::{Access, FuncId, ParseError, VarId};
 use rustc_hash::FxHashMap;
 use simt::{ArrayId, Site, Totals};
@@ -39,26 +40,11 @@ pub struct Group<'s> {
     pub refusal: Option<Refusal>,
 }
 
-/// Disjoint sets of small numbers.
-struct Sets(Vec<usize>);
-
-impl Sets {
-    fn new(count: usize) -> Self {
-        Self((0..count).collect())
-    }
-
-    fn find(&mut self, mut item: usize) -> usize {
-        while self.0[item] != item {
-            self.0[item] = self.0[self.0[item]];
-            item = self.0[item];
-        }
-        item
-    }
-
-    fn join(&mut self, a: usize, b: usize) {
-        let (a, b) = (self.find(a), self.find(b));
-        self.0[a.max(b)] = a.min(b);
-    }
+/// For each item, the first item of its set. Sorting by that keeps sets in the order of their items.
+fn firsts(sets: UnionFind<usize>) -> Vec<usize> {
+    let mut first = FxHashMap::default();
+    let labels = sets.into_labeling().into_iter().enumerate();
+    labels.map(|(item, label)| *first.entry(label).or_insert(item)).collect()
 }
 
 /// One access, as all the roots see it.
@@ -97,15 +83,16 @@ pub fn matching<'s>(
             sighting.roots.push(root);
         }
     }
-    let mut sets = Sets::new(members.len());
+    let mut sets = UnionFind::new(members.len());
     for Sighting { arrays, .. } in sightings.values() {
-        arrays.iter().zip(arrays.iter().skip(1)).for_each(|(&a, &b)| sets.join(a, b));
+        arrays.iter().zip(arrays.iter().skip(1)).for_each(|(&a, &b)| _ = sets.union(a, b));
     }
+    let set_of = firsts(sets);
 
     let mut groups = BTreeMap::<usize, Group<'s>>::new();
     let mut index_in_group = Vec::new();
     for (number, member) in members.into_iter().enumerate() {
-        let group = groups.entry(sets.find(number)).or_default();
+        let group = groups.entry(set_of[number]).or_default();
         group.roots.extend(&member.roots);
         index_in_group.push(group.members.len());
         group.members.push(member);
@@ -113,7 +100,7 @@ pub fn matching<'s>(
     groups.retain(|_, group| group.members.iter().any(wanted));
     for (site, sighting) in sightings {
         let first = *sighting.arrays.first().expect("an access has a target");
-        let Some(group) = groups.get_mut(&sets.find(first)) else { continue };
+        let Some(group) = groups.get_mut(&set_of[first]) else { continue };
         let mut members: BTreeSet<_> =
             sighting.arrays.iter().map(|&number| index_in_group[number]).collect();
         let dynamic =
@@ -248,17 +235,17 @@ impl Group<'_> {
 
 /// Sorts groups into sets that have no root in common, and so can be rewritten apart.
 pub fn components(groups: Vec<Group<'_>>) -> Vec<Vec<Group<'_>>> {
-    let mut sets = Sets::new(groups.len());
+    let mut sets = UnionFind::new(groups.len());
     let mut first_under = FxHashMap::default();
     for (index, group) in groups.iter().enumerate() {
         group
             .roots
             .iter()
-            .for_each(|&root| sets.join(*first_under.entry(root).or_insert(index), index));
+            .for_each(|&root| _ = sets.union(*first_under.entry(root).or_insert(index), index));
     }
     let mut components = BTreeMap::<usize, Vec<_>>::new();
-    for (index, group) in groups.into_iter().enumerate() {
-        components.entry(sets.find(index)).or_default().push(group);
+    for (first, group) in firsts(sets).into_iter().zip(groups) {
+        components.entry(first).or_default().push(group);
     }
     components.into_values().collect()
 }

@@ -2,6 +2,11 @@
 
 use std::fmt;
 
+use machine::{BANK_BYTES, BANKS};
+
+/// All the banks, side by side.
+pub const LINE_BYTES: u32 = BANKS * BANK_BYTES;
+
 /// An injective map that moves aligned runs of [`granule_bytes`](Self::granule_bytes) whole.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Layout {

@@ -48,7 +48,6 @@ mod workload;
 
 use ptx_parser::ParseError;
 
-pub use self::declare::pin;
 pub use self::map::Layout;
 pub use self::report::{ArrayChange, ArrayReport, KernelEffect};
 use crate::pipeline::{Input, Output};

@@ -2,16 +2,15 @@
 
 use std::collections::BTreeSet;
 
-use machine::{BANK_BYTES, BANKS};
+use machine::BANK_BYTES;
 use simt::Totals;
 
 use super::Layout;
+use super::map::LINE_BYTES;
 use super::price::Pricer;
 use super::workload::{Score, Workload};
 use crate::{Options, Pass, Reason};
 
-/// All the banks, side by side.
-const LINE_BYTES: u32 = BANKS * BANK_BYTES;
 /// The longest row that is padded. `emit`'s division is exact up to here.
 const LONGEST_PITCH_BYTES: u32 = 1 << 14;
 const PADDINGS_BYTES: [u32; 8] = [4, 8, 12, 16, 24, 32, 48, 64];

@@ -6,7 +6,7 @@ use cfg::Calls;
 use machine::BlockShape;
 use ptx_parser::{FuncId, FunctionKind, Operand, ParseError, Space, Special};
 use rustc_hash::{FxHashMap, FxHashSet};
-use simt::{AccessFacts, Detail, Facts, Launch, ShapeOrigin, Site, Totals};
+use simt::{AccessFacts, Detail, Facts, Launch, Site, Totals};
 use ssa::Context;
 
 use super::TAG;
@@ -14,6 +14,7 @@ use super::align::{self, Realignment};
 use super::array::{Array, Key, dynamic_alignments};
 use super::placement;
 use super::provenance::Provenance;
+use crate::block::Block;
 use crate::pipeline::Input;
 use crate::spaces::is_replaceable;
 use crate::{Hints, builder, parallel};
@@ -153,19 +154,9 @@ impl<'m> Survey<'m> {
 
     fn measure(&mut self, input: &Input<'m>, root: &Context<'m>, hints: Hints) {
         let tuning = &root.function().tuning;
-        let (shape, is_meant) = match hints.block.filter(|_| tuning.required_threads.is_none()) {
-            Some(given) => (given, true),
-            None => {
-                let (shape, origin) = simt::block_shape(input.program, root);
-                (shape, origin != ShapeOrigin::Assumed)
-            }
-        };
+        let Block { shape, may_pin } = Block::of(input, root, &hints);
         self.is_guessed = hints.block.is_none() && tuning.required_threads.is_none();
-        let is_pinned = input.options.pin_block
-            && is_meant
-            && tuning.required_threads.is_none()
-            && tuning.thread_limit().is_none_or(|limit| shape.threads() <= limit);
-        self.pinned = is_pinned.then_some(shape);
+        self.pinned = may_pin.then_some(shape);
         let launch = Launch {
             shape,
             dynamic_shared_bytes: hints.dynamic_shared_bytes,

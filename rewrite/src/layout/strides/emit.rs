@@ -7,8 +7,9 @@ use ptx_parser::{Base, Inst, InstId, Type};
 use ssa::Context;
 
 use super::Stride;
-use super::table::{Blocks, DENSE, LARGEST, LINE_BYTES, SPARSE_STEP, Table, entry_of};
+use super::table::{Blocks, DENSE, LARGEST, SPARSE_STEP, Table, entry_of};
 use crate::builder::Builder;
+use crate::layout::map::LINE_BYTES;
 
 /// The table is a run of 64-bit constants with this many bits an entry.
 const ENTRY_BITS: u32 = 4;

@@ -18,10 +18,11 @@ use ptx_parser::{Op, Operand, ParseError, Space, VarId};
 use simt::Site;
 use ssa::{Context, Def, ValueId};
 
-use self::table::{LINE_BYTES, Replay};
+use self::table::Replay;
 use super::declare::{Visibility, visibility};
 use super::functions::Functions;
 use super::group::{self, Group, MOST_GROUPS};
+use super::map::LINE_BYTES;
 use super::survey::{self, Survey};
 use crate::builder::{self, Builder};
 use crate::pipeline::{Input, Output};

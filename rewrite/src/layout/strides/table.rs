@@ -11,12 +11,11 @@ use ssa::Context;
 use crate::Reason;
 use crate::layout::functions::Functions;
 use crate::layout::group::Group;
+use crate::layout::map::LINE_BYTES;
 use crate::layout::survey::{Survey, shared_accesses};
 use crate::layout::{Layout, overrun};
 use crate::pipeline::Input;
 
-/// One word from each bank.
-pub const LINE_BYTES: u32 = 128;
 /// Every value below this has an entry, and so have the multiples of `SPARSE_STEP` up to `LARGEST`.
 pub const DENSE: u32 = 128;
 pub const SPARSE_STEP: u32 = 32;
