@@ -14,6 +14,26 @@ pub(crate) type Pc = u32;
 /// No instruction: where lanes meet that part until their function ends.
 pub(crate) const NOWHERE: Pc = Pc::MAX;
 
+/// The instructions of all of a program's functions, and their operands.
+#[derive(Default)]
+pub(crate) struct Code {
+    pub instructions: Vec<Instruction>,
+    pub sources: Vec<Source>,
+    pub targets: Vec<Target>,
+}
+
+impl Code {
+    #[inline]
+    pub fn sources(&self, instruction: &Instruction) -> &[Source] {
+        &self.sources[instruction.sources.start as usize..instruction.sources.end as usize]
+    }
+
+    #[inline]
+    pub fn targets(&self, instruction: &Instruction) -> &[Target] {
+        &self.targets[instruction.targets.start as usize..instruction.targets.end as usize]
+    }
+}
+
 /// Where a row of input comes from.
 #[derive(Clone, Debug)]
 pub(crate) enum Source {

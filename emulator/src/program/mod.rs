@@ -2,6 +2,7 @@
 
 pub(crate) mod code;
 mod decode;
+mod operands;
 mod parameters;
 mod rejoin;
 mod symbols;
@@ -10,8 +11,8 @@ mod transfer;
 use std::hash::{Hash, Hasher};
 use std::ops::Range;
 
-use code::{Action, Callee, Function, Pc, Source, Transfer};
-use decode::{Code, Decoder};
+use code::{Action, Callee, Code, Function, Pc, Source, Transfer};
+use decode::Decoder;
 use machine::BlockShape;
 pub use parameters::{Field, FieldKind, Parameter};
 use ptx_parser::{
