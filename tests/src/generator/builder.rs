@@ -6,7 +6,8 @@ use emulator::Random;
 use machine::BlockShape;
 
 use super::Kernel;
-use super::shared::{Array, Home, Ownership};
+use super::array::{Array, Home};
+use super::writes::Ownership;
 
 /// Writes one line of the body.
 macro_rules! emit {

@@ -6,10 +6,13 @@
 //!
 //! Each top-level statement has a seed of its own, so proptest shrinks a failure by dropping them.
 
+mod array;
 mod builder;
 mod control;
-mod shared;
+mod pointer;
+mod reads;
 mod values;
+mod writes;
 
 use std::fmt;
 
