@@ -15,7 +15,6 @@ pub struct Traffic {
     /// That of the dearest request.
     pub worst: Cost,
     pub total: u64,
-    pub total_ideal: u64,
     /// Summed over the requests, so that a cheap one does not hide a dear one.
     pub excess: u64,
 }
@@ -27,7 +26,6 @@ impl Traffic {
         }
         self.requests += 1;
         self.total += u64::from(cost.actual);
-        self.total_ideal += u64::from(cost.ideal);
         self.excess += u64::from(cost.excess());
     }
 
@@ -37,7 +35,6 @@ impl Traffic {
         }
         self.requests += other.requests;
         self.total += other.total;
-        self.total_ideal += other.total_ideal;
         self.excess += other.excess;
     }
 }

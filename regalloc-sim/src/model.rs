@@ -21,7 +21,7 @@ pub struct Spread {
     pub high: f64,
 }
 
-/// The fitted constants. `cargo run --release --example calibrate -- fit` prints them.
+/// The fitted constants. `cargo run --release --example calibrate -- fit DIR` prints them.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Model {
     /// Registers beyond the live values when ptxas is saving them: reserved ones and temporaries.

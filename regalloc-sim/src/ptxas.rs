@@ -11,7 +11,6 @@ pub struct Usage {
     pub spill_load_bytes: u32,
     /// The function's own frame, or with its callees' where ptxas gives that.
     pub stack_bytes: u32,
-    pub shared_bytes: u32,
 }
 
 /// The usage of each function, by name. Lines and fields that are not known are skipped, since
@@ -47,7 +46,6 @@ fn read_fields(fields: &str, usage: &mut Usage) {
             "bytes stack frame" | "bytes cumulative stack size" => {
                 usage.stack_bytes = usage.stack_bytes.max(number);
             }
-            "bytes smem" => usage.shared_bytes = number,
             _ => {}
         }
     }

@@ -51,7 +51,6 @@ pub(crate) struct NamedRange {
 
 /// A kernel that is ready to run. It borrows nothing from its module.
 pub struct Program {
-    name: String,
     parameters: Vec<Parameter>,
     pub(crate) target: Target,
     pub(crate) tuning: Tuning,
@@ -111,7 +110,6 @@ impl Program {
             _ => instruction.sources.len().max(instruction.targets.len()),
         };
         Ok(Self {
-            name: header.name.into(),
             parameters: parameters::describe(module, &symbols, &bodies[0]),
             target: module.target,
             tuning: header.tuning.clone(),
@@ -125,10 +123,6 @@ impl Program {
             globals: symbols.globals,
             initial_memory: symbols.initial_memory,
         })
-    }
-
-    pub fn name(&self) -> &str {
-        &self.name
     }
 
     pub fn parameters(&self) -> &[Parameter] {

@@ -15,7 +15,6 @@ use crate::ops::is_float;
 /// A kernel parameter.
 #[derive(Clone, Debug)]
 pub struct Parameter {
-    pub name: String,
     pub bytes: u32,
     /// The parts that the kernel loads, in order. A parameter that is not a struct is one field.
     pub fields: Vec<Field>,
@@ -71,7 +70,7 @@ pub(super) fn describe(module: &Module, symbols: &Symbols, kernel: &Body) -> Vec
         }
         let address =
             symbols.fixed_address(kernel, id).expect("kernel parameters are placed first");
-        Parameter { name: variable.name.into(), bytes, fields, address }
+        Parameter { bytes, fields, address }
     };
     let variables = kernel.parameters.iter().filter_map(|parameter| match parameter {
         ptx_parser::Parameter::Variable(id) => Some(*id),
