@@ -98,24 +98,35 @@ pub fn compare(
 
 /// What a rewrite did to a generated kernel.
 pub struct Trial {
-    pub text: String,
     pub report: Report,
     /// Before and after; `None` if nothing changed.
     pub excess: Option<[u64; 2]>,
 }
 
+impl Trial {
+    /// Fails if `judge` does on a changed text, or if that text is not its own rewrite.
+    pub(crate) fn new(
+        ptx: &str,
+        setup: &Setup,
+        judge: impl FnOnce(&str) -> Result<[u64; 2], String>,
+    ) -> Result<Self, String> {
+        let (text, report) = setup.rewrite(ptx);
+        if text == ptx {
+            return Ok(Self { report, excess: None });
+        }
+        let excess = judge(&text)?;
+        let bare = without_comments(&text);
+        if setup.rewrite(&bare).0 != bare {
+            return Err("a second rewrite changed the output".into());
+        }
+        Ok(Self { report, excess: Some(excess) })
+    }
+}
+
 /// Fails if a result changes, or if the output is not its own rewrite.
 pub fn trial(kernel: &Kernel, setup: &Setup, seed: u64) -> Result<Trial, String> {
-    let (text, report) = setup.rewrite(&kernel.ptx);
-    if text == kernel.ptx {
-        return Ok(Trial { text, report, excess: None });
-    }
-    let excess = compare(&kernel.ptx, &text, |program| kernel.launch(program, seed))?;
-    let bare = without_comments(&text);
-    if setup.rewrite(&bare).0 != bare {
-        return Err("a second rewrite changed the output".into());
-    }
-    Ok(Trial { text, report, excess: Some(excess) })
+    let judge = |text: &str| compare(&kernel.ptx, text, |program| kernel.launch(program, seed));
+    Trial::new(&kernel.ptx, setup, judge)
 }
 
 pub fn without_comments(ptx: &str) -> String {

@@ -10,7 +10,7 @@ use emulator::{Fill, Launch, Outcome, Random};
 use machine::BlockShape;
 
 use crate::load;
-use crate::rewriting::{Setup, Trial, compare, without_comments};
+use crate::rewriting::{Setup, Trial, compare};
 
 const SHAPES: [[u32; 3]; 7] =
     [[32, 1, 1], [32, 2, 1], [32, 4, 1], [16, 8, 1], [8, 4, 2], [64, 2, 1], [24, 5, 1]];
@@ -183,31 +183,27 @@ impl Writer {
 impl Tile {
     /// Fails if a result changes at any of several shapes at which the original stays in bounds.
     pub fn trial(&self, setup: &Setup, seed: u64) -> Result<Trial, String> {
-        let (text, report) = setup.rewrite(&self.ptx);
-        if text == self.ptx {
-            return Ok(Trial { text, report, excess: None });
-        }
+        Trial::new(&self.ptx, setup, |text| self.judge(text, setup, seed))
+    }
+
+    fn judge(&self, text: &str, setup: &Setup, seed: u64) -> Result<[u64; 2], String> {
         let launch = |program: &emulator::Program, block| Launch {
             dynamic_shared: self.bytes,
             fill: Fill::Bits,
             seed,
             ..Launch::new(program, block)
         };
-        let excess = compare(&self.ptx, &text, |program| launch(program, self.block))?;
+        let excess = compare(&self.ptx, text, |program| launch(program, self.block))?;
         let original = load(&self.ptx);
         let [x, y, z] = self.block.extents();
         let others = [[x + 1, y, z], [x, 2 * y + 1, z], [2 * x, y, z + 1], [x / 2, 4 * y, z]]
             .map(BlockShape::new);
         for block in others.into_iter().flatten().filter(|_| !setup.pin_block) {
             if original.run(&launch(&original, block)).outcome == Outcome::Finished {
-                compare(&self.ptx, &text, |program| launch(program, block))
+                compare(&self.ptx, text, |program| launch(program, block))
                     .map_err(|problem| format!("at {block}: {problem}"))?;
             }
         }
-        let bare = without_comments(&text);
-        if setup.rewrite(&bare).0 != bare {
-            return Err("a second rewrite changed the output".into());
-        }
-        Ok(Trial { text, report, excess: Some(excess) })
+        Ok(excess)
     }
 }

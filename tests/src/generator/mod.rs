@@ -17,7 +17,7 @@ mod writes;
 use std::fmt;
 
 use builder::Builder;
-use emulator::{BlockHint, Fill, Inputs, Launch, Program, Random, Value};
+use emulator::{Fill, Launch, Program, Random, Value};
 use machine::BlockShape;
 use proptest::prelude::*;
 
@@ -59,12 +59,6 @@ impl Kernel {
             .expect("`n` is an int");
         launch.set_ctaid([seed as u32 % 3, 0, 0]);
         Launch { dynamic_shared: self.dynamic_shared, fill: Fill::Bits, seed, ..launch }
-    }
-
-    /// What a comparison must keep fixed.
-    pub fn inputs(&self) -> Inputs {
-        let block = BlockHint::Given(self.block);
-        Inputs { block, dynamic_shared: Some(self.dynamic_shared), tries: 3, ..Inputs::default() }
     }
 }
 
