@@ -89,6 +89,9 @@ impl Ssa {
                     let kept = inst.guard().map(|_| current[reg]);
                     self.slots[slot] =
                         self.values.push(Value { reg, def: Def::Inst(inst.id), block, kept });
+                }
+                // Only now, since one instruction can name a register twice.
+                for (slot, &reg) in inst.def_slots().zip(inst.defs()) {
                     undo.push((reg, std::mem::replace(&mut current[reg], self.slots[slot])));
                 }
             }

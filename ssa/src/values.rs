@@ -108,7 +108,7 @@ impl Ssa {
     /// The value that `inst` writes to `reg`.
     #[inline]
     pub fn written(&self, inst: Inst<'_>, reg: Reg) -> Option<ValueId> {
-        Some(self.defs(inst)[inst.defs().iter().position(|&written| written == reg)?])
+        Some(self.defs(inst)[inst.defs().iter().rposition(|&written| written == reg)?])
     }
 
     pub fn source(&self, inst: Inst<'_>, operand: usize) -> Source {

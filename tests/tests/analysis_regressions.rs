@@ -36,6 +36,14 @@ fn holds(body: &str) {
 }
 
 #[test]
+fn a_guarded_write_that_names_a_register_twice_keeps_its_old_value() {
+    holds(
+        "mov.u32 %r0, %t; setp.eq.u32 %p0, %n, 0; @%p0 mov.b64 {%r0, %r0}, %a;
+        setp.eq.u32 %p1, %r0, 3; @%p1 bra END; mov.u32 %r1, 0;",
+    );
+}
+
+#[test]
 fn the_carry_flag_is_not_the_sum() {
     holds("mov.u32 %r0, 8; add.cc.u32 %r1, %r0, 8; addc.u32 %r2, %t, 0;");
 }

@@ -49,6 +49,11 @@ fn an_effect_stays_whether_all_lanes_perform_it_or_only_some() {
 }
 
 #[test]
+fn a_guarded_write_that_names_a_register_twice_keeps_its_old_value() {
+    assert_stays("mov.u32 %r2, 1; @%p0 mov.b64 {%r2, %r2}, %rd0; st.global.u32 [%rd0], %r2;");
+}
+
+#[test]
 fn stores_and_atomics_stay() {
     assert_stays(".shared .u32 s; st.shared.u32 [s], %r0; st.shared.u32 [s], %r0;");
     assert_stays("atom.global.add.u32 %r2, [%rd0], 1; red.global.add.u32 [%rd0], 1;");
