@@ -82,6 +82,24 @@ fn only_what_got_worse_is_a_regression() {
 }
 
 #[test]
+fn a_namesake_is_compared_with_itself_when_the_baseline_holds_only_some() {
+    let function = |source: &str, hash: &str| {
+        let text = corpus(source).replace(".entry k(", &format!(".entry k_{hash}("));
+        text.split_once(".address_size 64").unwrap().1.to_owned()
+    };
+    let header = ".version 8.0\n.target sm_80\n.address_size 64\n";
+    let [good, other, bad] =
+        [("transpose33", "0123abcd"), ("transpose33", "4567abcd"), ("transpose32", "89abcdef")]
+            .map(|(source, hash)| function(source, hash));
+    let project = project(&[
+        ("old.ptx", &format!("{header}{bad}{good}")),
+        ("new.ptx", &format!("{header}{other}{bad}{good}")),
+    ]);
+    within(project.path(), "analyze new.ptx --baseline old.ptx --kernel 89ab --deny regression")
+        .expect(0, &["1 the same"]);
+}
+
+#[test]
 fn a_baseline_of_the_first_format_still_opens() {
     ptxlens("analyze corpus/sm_80/transpose33.ptx --baseline cli/tests/data/report-v1.json")
         .expect(0, &["bank-conflict warnings: 1 -> 0 (better)"]);

@@ -22,6 +22,7 @@ const COST_TOLERANCE: f64 = 1.1;
 struct Earlier {
     path: String,
     target: String,
+    symbol: String,
     demangled: String,
     figures: Figures,
     is_matched: AtomicBool,
@@ -55,6 +56,7 @@ impl Baseline {
                 self.functions.entry(stable_name(&function.demangled)).or_default().push(Earlier {
                     path: module.path.clone(),
                     target: module.target.clone(),
+                    symbol: function.name.clone(),
                     demangled: function.demangled.clone(),
                     figures: function.figures(),
                     is_matched: AtomicBool::new(false),
@@ -73,8 +75,7 @@ impl Baseline {
     ) -> Comparison {
         let candidates =
             self.functions.get(&stable_name(&function.demangled)).map_or(&[][..], Vec::as_slice);
-        let earlier =
-            closest(candidates, &module.path, &module.target, namesakes.0[&*function.name]);
+        let earlier = closest(candidates, module, &function.name, namesakes.0[&*function.name]);
         earlier.inspect(|earlier| earlier.is_matched.store(true, Ordering::Relaxed));
         comparison(earlier.map(|earlier| &earlier.figures), function, policy)
     }
@@ -89,20 +90,21 @@ impl Baseline {
 }
 
 /// Of the functions with one name: the one for the same target, and then the one whose path ends
-/// most alike. Namesakes within a file go in order.
+/// most alike. Namesakes within a file go by their symbols or, if those changed, in order.
 fn closest<'a>(
     candidates: &'a [Earlier],
-    path: &str,
-    target: &str,
+    module: &Module,
+    symbol: &str,
     occurrence: usize,
 ) -> Option<&'a Earlier> {
     let likeness = |earlier: &Earlier| {
-        let parts = earlier.path.rsplit(['/', '\\']).zip(path.rsplit(['/', '\\']));
-        (earlier.target == target, parts.take_while(|(a, b)| a == b).count())
+        let parts = earlier.path.rsplit(['/', '\\']).zip(module.path.rsplit(['/', '\\']));
+        (earlier.target == module.target, parts.take_while(|(a, b)| a == b).count())
     };
     let best = candidates.iter().map(likeness).max()?;
     let alike = candidates.iter().filter(|earlier| likeness(earlier) == best);
-    alike.take(occurrence + 1).last()
+    let same = alike.clone().find(|earlier| earlier.symbol == symbol);
+    same.or_else(|| alike.take(occurrence + 1).last())
 }
 
 fn comparison(earlier: Option<&Figures>, function: &Function, policy: &Policy) -> Comparison {

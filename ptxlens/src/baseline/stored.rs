@@ -23,6 +23,8 @@ pub(super) struct Module {
 
 #[derive(Deserialize)]
 pub(super) struct Function {
+    #[serde(default)]
+    pub name: String,
     pub demangled: String,
     registers: Registers,
     occupancy: Occupancy,
@@ -109,6 +111,7 @@ impl Stored {
             cost: found.cost,
         };
         Function {
+            name: row.name.clone(),
             demangled: row.demangled.clone(),
             registers: Registers {
                 predicted: row.registers.predicted,
