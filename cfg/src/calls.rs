@@ -3,7 +3,6 @@
 use index_vec::{IndexVec, index_vec};
 use petgraph::Direction;
 use petgraph::graph::{DiGraph, NodeIndex};
-use petgraph::visit::{Dfs, Walker};
 use ptx_parser::{Body, FuncId, FunctionKind, Linkage, Module, Op, Operand, Symbol};
 
 /// What one body says about other functions. Small, so the body need not be kept.
@@ -123,17 +122,6 @@ impl CallGraph {
         self.graph
             .neighbors_directed(node(callee), Direction::Incoming)
             .filter_map(|node| self.function(node))
-    }
-
-    /// `root`, then everything that may run under it.
-    pub fn reachable(&self, root: FuncId) -> Vec<FuncId> {
-        if self.graph.neighbors(node(root)).next().is_none() {
-            return vec![root];
-        }
-        Dfs::new(&self.graph, node(root))
-            .iter(&self.graph)
-            .filter_map(|node| self.function(node))
-            .collect()
     }
 
     /// Whether the function can be called other than by name from this module.

@@ -39,8 +39,6 @@ pub struct Loop {
     pub latches: Vec<BlockId>,
     /// Empty for an endless loop.
     pub exits: Vec<Edge>,
-    /// The only block outside that leads into the loop, if it leads nowhere else.
-    pub preheader: Option<BlockId>,
     /// The loop's blocks, as a range of [`Loops::order`].
     pub positions: Range<usize>,
     /// A loop further out, by which any other is reached in a logarithmic number of steps (Myers,
@@ -115,7 +113,6 @@ impl Loops {
                     depth: open.len() as u32,
                     latches: Vec::new(),
                     exits: Vec::new(),
-                    preheader: None,
                     positions: self.order.len()..self.order.len(),
                 }));
                 open.push((self.innermost[block], members[block].iter()));
@@ -145,18 +142,6 @@ impl Loops {
                 if let Some(id) = around.filter(|&id| self.loops[id].header == to) {
                     self.loops[id].latches.push(from);
                 }
-            }
-        }
-        for id in self
-            .loops
-            .indices()
-            .filter(|&id| self[id].shape != LoopShape::Irreducible)
-            .collect::<Vec<_>>()
-        {
-            let enters = |&&from: &&BlockId| self.is_reachable(from) && !self.contains(id, from);
-            let mut entries = edges.backward[self[id].header].iter().filter(enters);
-            if let (Some(&only), None) = (entries.next(), entries.next()) {
-                self.loops[id].preheader = (edges.forward[only].len() == 1).then_some(only);
             }
         }
     }

@@ -143,11 +143,10 @@ proptest! {
 }
 
 #[test]
-fn a_preheader_leads_only_into_its_loop() {
+fn a_block_that_branches_to_itself_is_a_loop() {
     let flow = flow("mov.u32 r, 0; A: @p bra C; B: @p bra B; C: @p bra A;");
-    let found: Vec<_> =
-        flow.loops.iter().map(|(_, l)| (l.shape, l.depth, l.preheader.is_some())).collect();
-    assert_eq!(found, [(LoopShape::Natural, 1, true), (LoopShape::SelfLoop, 2, false)]);
+    let found: Vec<_> = flow.loops.iter().map(|(_, l)| (l.shape, l.depth)).collect();
+    assert_eq!(found, [(LoopShape::Natural, 1), (LoopShape::SelfLoop, 2)]);
 }
 
 #[test]
@@ -183,7 +182,8 @@ fn indirect_calls_reach_only_functions_whose_address_is_known() {
     let names = |ids: Vec<FuncId>| {
         ids.into_iter().map(|id| module.functions[id].name).collect::<BTreeSet<_>>()
     };
-    assert_eq!(names(graph.reachable(FuncId::new(3))), ["again", "k", "taken"].into());
+    let open = module.functions.indices().filter(|&id| graph.has_unseen_callers(id));
+    assert_eq!(names(open.collect()), ["taken"].into());
     assert_eq!(
         names(module.functions.indices().filter(|&id| graph.is_recursive(id)).collect()),
         ["again"].into()
