@@ -43,7 +43,7 @@ reasons! {
     SeveralStarts "several-starts" "the names of dynamic shared memory differ in alignment, so they may start at different addresses";
     OldVersion "old-version" "the size of dynamic shared memory cannot be read before PTX 4.1";
     NotSelected "not-selected" "a kernel that was not selected uses the array too";
-    TooManyArrays "too-many-arrays" "the kernel has too many arrays with worse conflicts";
+    TooManyArrays "too-many-arrays" "the kernel has too many other arrays to try";
     CannotGrow "cannot-grow" "the array cannot grow, and `swizzle` is off";
     UnknownAccesses "unknown-accesses" "a better layout for the known accesses saves too little to risk making the unknown ones worse";
     NoGain "no-gain" "every layout with fewer conflicts costs more than it saves";

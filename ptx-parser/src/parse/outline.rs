@@ -33,8 +33,8 @@ pub fn modules(text: &[u8], most: usize) -> Result<Vec<Module<'_>>, ParseError> 
     let input = &input[..last.map_or(0, |last| last + 1)];
     let mut rest = space(input);
     if is_banner(rest) && most == 1 {
-        let cure =
-            "only `analyze` reads that. `cuobjdump -xptx all FILE` writes a file for each module";
+        let cure = "only `analyze` without `--ptxas` reads that. \
+            `cuobjdump -xptx all FILE` writes a file for each module";
         return Err(ParseError::of_file(format!("this is the output of cuobjdump, and {cure}")));
     } else if is_banner(rest) && after_banners(rest).is_empty() {
         let cure =
@@ -56,7 +56,7 @@ pub fn modules(text: &[u8], most: usize) -> Result<Vec<Module<'_>>, ParseError> 
             if modules.len() == most {
                 return Err(invalid(
                     rest,
-                    "a second module starts here; only `analyze` reads several",
+                    "a second module starts here; only `analyze` without `--ptxas` reads several",
                 ));
             }
             let (after, module) = header(text, after_banners(rest))?;
