@@ -95,6 +95,12 @@ def call_chain(size):
     yield from kernel([call.format(size // 7 - 1)])
 
 
+def indirect_calls(size):
+    body = "{ .reg .b64 %f; ld.param.b64 %f, [v];\nP: .callprototype _ (); call %f, P; ret; }"
+    yield from (f".visible .func f{i}(.param .b64 v) {body}" for i in range(size // 3))
+    yield from kernel([])
+
+
 def kernels(size):
     for i in range(size // 10):
         yield from kernel([], name=f"k{i}")
@@ -102,7 +108,7 @@ def kernels(size):
 
 SHAPES = [
     straight, early_exits, continues, switch, diamonds, loops, nested_loops, nested_whiles, nested_branches,
-    registers, shared_arrays, call_chain, kernels,
+    registers, shared_arrays, call_chain, indirect_calls, kernels,
 ]
 
 

@@ -145,3 +145,19 @@ fn every_rule_has_a_page() {
             .expect(0, &["## Why it matters"]);
     }
 }
+
+#[test]
+fn an_exported_function_can_reach_any_other_through_a_pointer() {
+    let ptx = ".version 8.0 .target sm_80 .address_size 64 .shared .align 4 .b8 tile[4096];
+        .func put(.reg .b32 %i) { .reg .b32 %a; mov.u32 %a, tile; mad.lo.u32 %a, %i, 4, %a;
+            st.shared.u32 [%a], 0; ret; }
+        .entry k() .reqntid 32 { .reg .b32 %t; mov.u32 %t, %tid.x; call put, (%t); ret; }";
+    let jump = ".visible .func jump(.reg .b64 %f) { p: .callprototype _ (.reg .b32 _);
+        call %f, (0), p; ret; }";
+    let certainty = |ptx: &str| {
+        let report = piped("analyze - --format json", ptx).json();
+        report["modules"][0]["functions"][0]["shared_accesses"][0]["certainty"].clone()
+    };
+    assert_eq!(certainty(ptx), "exact");
+    assert_eq!(certainty(&format!("{ptx}{jump}")), "unknown");
+}

@@ -63,8 +63,7 @@ pub struct Engine<'p> {
     pub meter: Meter,
     pub judged: FxHashMap<walk::Judged, crate::BranchFacts>,
     pub facts: BTreeMap<FuncId, Facts>,
-    /// Functions that are called in a way that was not followed.
-    pub unfollowed: BTreeSet<FuncId>,
+    pub unfollowed: Unfollowed,
     pub steps_left: usize,
     pub depth: usize,
     /// The walk is in a cycle where it cannot tell which of the threads run together.
@@ -73,60 +72,108 @@ pub struct Engine<'p> {
     summaries: FxHashMap<Invocation, Rc<Summary>>,
 }
 
+/// The calls that were not followed. Their callees have to be analysed with any arguments.
+#[derive(Default)]
+pub struct Unfollowed {
+    named: BTreeSet<FuncId>,
+    has_indirect: bool,
+    /// An earlier indirect call has already named every function.
+    has_named_all: bool,
+    taken: BTreeSet<FuncId>,
+}
+
+impl Unfollowed {
+    pub fn add(&mut self, function: FuncId) {
+        self.named.insert(function);
+    }
+
+    pub(crate) fn add_indirect(&mut self) {
+        self.has_indirect = true;
+    }
+
+    /// Gives each function once, however often it is added.
+    pub fn take(&mut self, program: &Program<'_>) -> Option<FuncId> {
+        if self.has_indirect && !std::mem::replace(&mut self.has_named_all, true) {
+            self.named.extend(program.device_functions().map(Context::id));
+        }
+        std::iter::from_fn(|| self.named.pop_first()).find(|&id| self.taken.insert(id))
+    }
+}
+
 /// Analyses `root` as launched or, for a device function, as called with any arguments. Gives the
-/// facts of every function that can run under it. Under a device function, those that others can
-/// call too may lack some executions, since they have to be analysed as roots themselves.
+/// facts of every function that can run under it.
 pub fn analyze(
     program: &Program<'_>,
     root: &Context<'_>,
     launch: &Launch,
     detail: Detail,
 ) -> BTreeMap<FuncId, Facts> {
-    let Workspace { tables, meter, judged } = program.workspaces.take(launch.shape);
-    let mut engine = Engine {
-        program,
-        root,
-        launch,
-        detail,
-        tables,
-        meter,
-        judged,
-        facts: BTreeMap::new(),
-        unfollowed: BTreeSet::from([root.id()]),
-        steps_left: (BASE_STEPS + STEPS_PER_INSTRUCTION * root.body.len())
-            * if detail.samples { 8 } else { 1 },
-        depth: 0,
-        is_flat: false,
-        prepared: FxHashMap::default(),
-        summaries: FxHashMap::default(),
-    };
-    let mut done = BTreeSet::new();
-    while let Some(function) = engine.unfollowed.pop_first() {
-        let Some(context) = engine.context(function).filter(|_| done.insert(function)) else {
-            continue;
-        };
-        // Each function of a long exported chain would otherwise walk all the rest of it.
-        let calls = &program.calls;
-        if function != root.id()
-            && root.function().kind == FunctionKind::Device
-            && calls.has_unseen_callers(function)
-            && !calls.is_recursive(function)
-        {
-            engine.facts.entry(function).or_default();
-            continue;
-        }
-        let is_kernel = context.function().kind == FunctionKind::Kernel;
-        let control = if is_kernel { Uniformity::Block } else { Uniformity::Divergent };
-        let invocation = Invocation { function, arguments: Pieces::new(), control };
-        let summary = engine.summary(context, &invocation);
-        walk::function(&mut engine, context, &invocation, &summary, Mask::ALL, 1.0);
+    let mut engine = Engine::new(program, root, launch, detail);
+    engine.unfollowed.add(root.id());
+    while let Some(function) = engine.unfollowed.take(program) {
+        engine.context(function).into_iter().for_each(|context| engine.walk(context));
     }
-    let Engine { tables, meter, judged, facts, .. } = engine;
-    program.workspaces.give_back(Workspace { tables, meter, judged });
-    facts
+    engine.finish()
+}
+
+/// Like [`analyze`], but adds the calls that it cannot follow to `unfollowed`. Roots that share
+/// it need not each walk the rest of a long chain, or every target of an indirect call.
+pub fn analyze_followed(
+    program: &Program<'_>,
+    root: &Context<'_>,
+    launch: &Launch,
+    detail: Detail,
+    unfollowed: &mut Unfollowed,
+) -> BTreeMap<FuncId, Facts> {
+    let mut engine = Engine::new(program, root, launch, detail);
+    std::mem::swap(&mut engine.unfollowed, unfollowed);
+    engine.walk(root);
+    std::mem::swap(&mut engine.unfollowed, unfollowed);
+    engine.finish()
 }
 
 impl<'p> Engine<'p> {
+    fn new(
+        program: &'p Program<'p>,
+        root: &'p Context<'p>,
+        launch: &'p Launch,
+        detail: Detail,
+    ) -> Self {
+        let Workspace { tables, meter, judged } = program.workspaces.take(launch.shape);
+        Self {
+            program,
+            root,
+            launch,
+            detail,
+            tables,
+            meter,
+            judged,
+            facts: BTreeMap::new(),
+            unfollowed: Unfollowed::default(),
+            steps_left: (BASE_STEPS + STEPS_PER_INSTRUCTION * root.body.len())
+                * if detail.samples { 8 } else { 1 },
+            depth: 0,
+            is_flat: false,
+            prepared: FxHashMap::default(),
+            summaries: FxHashMap::default(),
+        }
+    }
+
+    /// Walks a kernel as launched, or a device function with any arguments.
+    fn walk(&mut self, context: &'p Context<'p>) {
+        let is_kernel = context.function().kind == FunctionKind::Kernel;
+        let control = if is_kernel { Uniformity::Block } else { Uniformity::Divergent };
+        let invocation = Invocation { function: context.id(), arguments: Pieces::new(), control };
+        let summary = self.summary(context, &invocation);
+        walk::function(self, context, &invocation, &summary, Mask::ALL, 1.0);
+    }
+
+    fn finish(self) -> BTreeMap<FuncId, Facts> {
+        let Self { program, tables, meter, judged, facts, .. } = self;
+        program.workspaces.give_back(Workspace { tables, meter, judged });
+        facts
+    }
+
     /// `None` for a function without a body.
     pub fn context(&self, function: FuncId) -> Option<&'p Context<'p>> {
         if function == self.root.id() {

@@ -23,7 +23,7 @@ mod workspace;
 
 use std::collections::BTreeMap;
 
-pub use engine::analyze;
+pub use engine::{Unfollowed, analyze, analyze_followed};
 pub use facts::{
     AccessFacts, AccessKey, BranchFacts, Certainty, Costs, Facts, LaneSplit, MaskMismatch,
     SyncFacts, Totals, Trips, WarpAddresses,

@@ -3,6 +3,7 @@
 pub(crate) mod accesses;
 pub(crate) mod blocker;
 mod branches;
+mod callees;
 pub(crate) mod divergence;
 mod function;
 mod loops;
@@ -10,16 +11,14 @@ pub(crate) mod pattern;
 mod registers;
 pub(crate) mod resources;
 
-use std::collections::BTreeMap;
-
 pub use function::Examined;
 use machine::{Arch, BlockShape};
 use ptx_parser::{FuncId, FunctionKind, Module, ParseError, Space};
 use rewrite::parallel;
-use rustc_hash::FxHashMap;
-use simt::{ArrayId, Detail, Facts, Launch, Program, ShapeOrigin};
+use simt::{Detail, Facts, Launch, Program, ShapeOrigin};
 use ssa::Context;
 
+use self::callees::{ArrayNames, Callees};
 use crate::names::{Name, array_name};
 use crate::report::{self, BlockOrigin, Report};
 use crate::{Error, Options};
@@ -52,16 +51,6 @@ pub struct Analysis<'m> {
     pub arch: &'static Arch,
     demands: regalloc_sim::Demands<'m>,
 }
-
-/// What its callers found out about a device function.
-struct Called {
-    setting: Setting,
-    facts: Facts,
-    /// The arrays of calling kernels that it touches. The kernels themselves are gone by then.
-    array_names: ArrayNames,
-}
-
-type ArrayNames = FxHashMap<ArrayId, String>;
 
 impl<'m> Analysis<'m> {
     pub fn new(module: &'m Module<'m>, options: &'m Options) -> Result<Self, Error> {
@@ -137,30 +126,18 @@ impl<'m> Analysis<'m> {
             Ok(Some((id, result, setting, Vec::from_iter(facts), names)))
         };
         let mut results = Vec::new();
-        let mut called = BTreeMap::new();
+        let mut called = Callees::default();
         for visited in parallel::map(&kernels, visit_kernel) {
             let visited = visited.map_err(|error| Error::syntax(module.text, error))?;
             if let Some((id, result, setting, callees, names)) = visited {
                 results.push((id, result));
-                record(&mut called, &setting, callees, &names);
+                called.record(&setting, callees, &names);
             }
         }
 
-        // Callers first, so that a function which only unseen callers reach is not analysed twice.
-        for &id in self.program.calls.bottom_up().iter().rev() {
-            let Some(context) = self.program.device_function(id) else { continue };
-            let name = Name::new(context.function().name);
-            let setting = match called.get(&id) {
-                Some(_) if !self.program.calls.has_unseen_callers(id) => continue,
-                Some(Called { setting, .. }) => setting.clone(),
-                None if self.options.selects(&name) => self.setting(context, &name),
-                None => continue,
-            };
-            let facts = simt::analyze(&self.program, context, &setting.launch, detail);
-            record(&mut called, &setting, facts, &ArrayNames::default());
-        }
+        called.add_unseen_callers(self, detail);
         let visit_device = |&id: &FuncId| {
-            let (context, called) = (self.program.device_function(id)?, called.get(&id)?);
+            let (context, called) = (self.program.device_function(id)?, called.get(id)?);
             let (name, excess) =
                 (Name::new(context.function().name), excess_wavefronts(&called.facts));
             let examined =
@@ -171,27 +148,6 @@ impl<'m> Analysis<'m> {
         results.extend(parallel::map(&devices, visit_device).into_iter().flatten());
         results.sort_by_key(|&(id, _)| module.functions[id].span.start);
         Ok(results.into_iter().map(|(_, result)| result).collect())
-    }
-}
-
-fn record(
-    called: &mut BTreeMap<FuncId, Called>,
-    setting: &Setting,
-    found: impl IntoIterator<Item = (FuncId, Facts)>,
-    names: &ArrayNames,
-) {
-    for (id, facts) in found {
-        let entry = called.entry(id).or_insert_with(|| Called {
-            setting: setting.clone(),
-            facts: Facts::default(),
-            array_names: ArrayNames::default(),
-        });
-        // Whatever one caller's guessed shape shows is a guess for the whole function.
-        if setting.origin.is_guess() && !entry.setting.origin.is_guess() {
-            entry.setting = setting.clone();
-        }
-        entry.facts.absorb(facts);
-        entry.array_names.extend(names.clone());
     }
 }
 

@@ -11,6 +11,7 @@ use crate::sorted::{SortedMap, gather};
 pub enum Call {
     Followed(BTreeMap<FuncId, Facts>),
     Unfollowed(FuncId),
+    Indirect,
 }
 
 #[derive(Default)]

@@ -88,7 +88,8 @@ pub fn function<'p>(
     for call in calls {
         match call {
             Call::Followed(callees) => all.extend(callees),
-            Call::Unfollowed(function) => _ = engine.unfollowed.insert(function),
+            Call::Unfollowed(function) => engine.unfollowed.add(function),
+            Call::Indirect => engine.unfollowed.add_indirect(),
         }
     }
     for (function, facts) in all.into_iter().chain([(context.id(), facts)]) {

@@ -250,9 +250,7 @@ impl<'p> Walker<'_, 'p> {
 
     fn follow_call(&mut self, block: BlockId, call: Inst<'p>, threads: Mask, weight: f64) {
         let Some(invocation) = Invocation::of(&mut self.evaluator(block), call) else {
-            let anyone =
-                self.engine.program.device_functions().map(|callee| Call::Unfollowed(callee.id()));
-            return self.log.calls.extend(anyone);
+            return self.log.calls.push(Call::Indirect);
         };
         let (Some(summary), Some(callee)) =
             (self.engine.callee_summary(&invocation), self.engine.context(invocation.function))
