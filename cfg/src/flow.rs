@@ -30,6 +30,12 @@ pub struct Flow {
 
 impl Flow {
     pub fn new(body: &Body<'_>) -> Self {
+        Self::within(body, usize::MAX).expect("there is no limit")
+    }
+
+    /// `None` if the dominance frontiers or the control dependences number more than `most`. They
+    /// can grow with the square of the blocks where branches overlap, or enter a nest sideways.
+    pub fn within(body: &Body<'_>, most: usize) -> Option<Self> {
         let cfg = Cfg::new(body);
         let (count, edges) = (cfg.block_count(), &cfg.edges);
         let search = Search::new(count, Cfg::ENTRY, &edges.forward);
@@ -37,9 +43,9 @@ impl Flow {
         let loops = Loops::new(edges, &search);
         let is_deep = |block| loops.depth(block) > DEEP_NEST;
         let is_natural = |id| loops[id].shape != LoopShape::Irreducible;
-        let forward = frontiers(edges, &search, &dominators, |header, _| {
+        let forward = frontiers(edges, &search, &dominators, most, |header, _| {
             is_deep(header) && loops.headed_by(header).is_some_and(is_natural)
-        });
+        })?;
 
         let mut pairs = Vec::with_capacity(2 * count);
         for from in cfg.blocks().filter(|&from| loops.is_reachable(from)) {
@@ -50,16 +56,17 @@ impl Flow {
         let reversed = Edges::new(count, &pairs);
         let search = Search::new(count, cfg.exit(), &reversed.forward);
         let post_dominators = Dominators::new(&reversed, &search);
-        let controllers = frontiers(&reversed, &search, &post_dominators, |branch, cycles| {
-            is_deep(branch) || cycles > 4 * DEEP_NEST
-        });
+        let controllers =
+            frontiers(&reversed, &search, &post_dominators, most, |branch, cycles| {
+                is_deep(branch) || cycles > 4 * DEEP_NEST
+            })?;
 
         pairs.clear();
         for &block in loops.order() {
             pairs.extend(controllers[block].iter().map(|&by| (by, block)));
         }
         let controlled = Adjacency::new(count, &pairs);
-        Self {
+        Some(Self {
             cfg,
             dominators,
             post_dominators,
@@ -67,7 +74,7 @@ impl Flow {
             frontiers: forward,
             controllers,
             controlled,
-        }
+        })
     }
 
     /// The dominance frontier: the first blocks after `block` that it does not strictly dominate.

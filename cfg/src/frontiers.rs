@@ -3,24 +3,53 @@
 //!
 //! In a nest of loops, a block that runs in every iteration has each header around it in its
 //! frontier, so all the frontiers together grow with the square of the depth. Seen backwards, a
-//! chain of `continue`s is such a nest too. But the header of a
-//! cycle has everything beyond the cycle in its own frontier. In a deep nest it therefore *stands
-//! for* the blocks of its cycle, whose frontiers stop at it. What can be reached from frontier to
-//! frontier stays the same.
+//! chain of `continue`s is such a nest too. But the header of a cycle has everything beyond the
+//! cycle in its own frontier. In a deep nest it therefore *stands for* the blocks of its cycle,
+//! whose frontiers stop at it. What can be reached from frontier to frontier stays the same.
 
 use index_vec::{IndexVec, index_vec};
 
 use crate::search::{Edges, Search};
 use crate::{Adjacency, BlockId, Dominators};
 
-/// `may_stand_for_cycle` is asked of a header, and of how many cycles a latch of it lies on so far.
+/// More entries than this are counted before they are stored.
+const FEW_ENTRIES: usize = 1 << 20;
+
+/// `None` if they have more than `most` entries in all. `may_stand_for_cycle` is asked of a header,
+/// and of how many cycles a latch of it lies on so far.
 pub(crate) fn frontiers(
     edges: &Edges,
     search: &Search,
     tree: &Dominators,
-    may_stand_for_cycle: impl Fn(BlockId, u32) -> bool,
-) -> Adjacency<BlockId, BlockId> {
+    most: usize,
+    may_stand_for_cycle: impl Fn(BlockId, u32) -> bool + Copy,
+) -> Option<Adjacency<BlockId, BlockId>> {
     let mut pairs = Vec::new();
+    let mut count = 0;
+    walk(edges, search, tree, may_stand_for_cycle, |pair| {
+        count += 1;
+        pairs.extend((count <= FEW_ENTRIES).then_some(pair));
+        count <= most
+    })?;
+    if count > pairs.len() {
+        pairs = Vec::with_capacity(count);
+        walk(edges, search, tree, may_stand_for_cycle, |pair| {
+            pairs.push(pair);
+            true
+        })?;
+    }
+    pairs.reverse();
+    Some(Adjacency::new(edges.count, &pairs))
+}
+
+/// Gives each block with each member of its frontier, and gives up when `add` returns `false`.
+fn walk(
+    edges: &Edges,
+    search: &Search,
+    tree: &Dominators,
+    may_stand_for_cycle: impl Fn(BlockId, u32) -> bool,
+    mut add: impl FnMut((BlockId, BlockId)) -> bool,
+) -> Option<()> {
     let mut last_added: IndexVec<BlockId, _> = index_vec![None; edges.count];
     let mut cycles: IndexVec<BlockId, u32> = index_vec![0; edges.count];
     let mut stand_ins: IndexVec<BlockId, BlockId> = last_added.indices().collect();
@@ -39,7 +68,7 @@ pub(crate) fn frontiers(
                 if last_added[block].replace(join) == Some(join) {
                     break;
                 }
-                pairs.push((block, join));
+                add((block, join)).then_some(())?;
                 cycles[block] += u32::from(is_cycle);
                 if stands_in {
                     stand_ins[block] = join;
@@ -48,6 +77,5 @@ pub(crate) fn frontiers(
             }
         }
     }
-    pairs.reverse();
-    Adjacency::new(edges.count, &pairs)
+    Some(())
 }

@@ -108,3 +108,14 @@ fn bytes_that_are_not_utf8_survive_a_rewrite() {
             && rewritten.ends_with(b"\xff.cu\"\0")
     );
 }
+
+#[test]
+fn branches_that_overlap_beyond_the_limit_are_refused() {
+    let rungs = 0..15_000;
+    let branches: String = rungs.clone().map(|rung| format!("@p bra L{rung};\n")).collect();
+    let labels: String = rungs.map(|rung| format!("L{rung}: mov.u32 r, 0;\n")).collect();
+    let ptx = format!(
+        ".version 8.0 .target sm_80 .entry k() {{ .reg .pred p; .reg .b32 r;\n{branches}{labels} }}"
+    );
+    piped("analyze -", ptx).expect(2, &["branches overlap too much"]);
+}

@@ -20,7 +20,7 @@ impl ParseError {
         Self { message, span: Span::at(0), line: 0, column: 0 }
     }
 
-    pub(crate) fn new(text: &[u8], span: Span, message: String) -> Self {
+    pub fn new(text: &[u8], span: Span, message: String) -> Self {
         let line = memchr::memchr_iter(b'\n', &text[..span.start as usize]).count() as u32 + 1;
         Self { message, span, line, column: span.start - span.line_in(text).start + 1 }
     }

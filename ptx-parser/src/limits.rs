@@ -14,3 +14,6 @@ pub const OPERANDS: usize = 4096;
 /// or enter, added up over the branches. That can grow with the square of the depth.
 pub const LOOP_EXITS: usize = 10_000_000;
 pub const FREE_LOOP_NESTING: usize = 10_000;
+/// In one function: the pairs of a block and a member of its dominance frontier, or of a block and
+/// a branch that decides whether it runs.
+pub const FRONTIER_ENTRIES: usize = 100_000_000;

@@ -4,7 +4,9 @@ use std::sync::OnceLock;
 
 use cfg::{Adjacency, BlockId, Flow};
 use liveness::Liveness;
-use ptx_parser::{Body, FuncId, Function, Inst, InstId, Module, Op, ParseError, VarId, Variable};
+use ptx_parser::{
+    Body, FuncId, Function, Inst, InstId, Module, Op, ParseError, VarId, Variable, limits,
+};
 
 use crate::{Def, ParamFlow, Source, Ssa, User, ValueId};
 
@@ -20,10 +22,21 @@ pub struct Context<'m> {
 
 impl<'m> Context<'m> {
     pub fn parse(module: &'m Module<'m>, function: FuncId) -> Result<Self, ParseError> {
+        let (body, mut flow) = (module.parse_body(function)?, OnceLock::new());
+        // There is at most a block for each instruction, and an entry and an exit.
+        if body.len() + 2 > limits::FRONTIER_ENTRIES.isqrt() {
+            let refusal = || {
+                let message = "this function's branches overlap too much: its blocks have more \
+                    than 100,000,000 joins or branches to depend on. Split the function";
+                let first = body.inst(InstId::new(0)).span();
+                ParseError::new(module.text, first, message.into())
+            };
+            flow = Flow::within(&body, limits::FRONTIER_ENTRIES).ok_or_else(refusal)?.into();
+        }
         Ok(Self {
             module,
-            body: module.parse_body(function)?,
-            flow: OnceLock::new(),
+            body,
+            flow,
             liveness: OnceLock::new(),
             ssa: OnceLock::new(),
             users: OnceLock::new(),
