@@ -77,8 +77,6 @@ pub struct Relocation {
     pub offset: u64,
     pub symbol: Symbol,
     pub addend: i64,
-    /// Written `generic(symbol)`.
-    pub generic: bool,
     /// Non-zero where a mask such as `0xFF00(symbol)` picks one byte.
     pub shift: u32,
 }

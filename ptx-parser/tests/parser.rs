@@ -143,8 +143,8 @@ fn initialisers_give_sizes_bytes_and_addresses() {
     });
     with_body(&sample("init_generic"), |module, _| {
         let held = &module.variables[2].initializer.as_ref().unwrap().relocations;
-        let held: Vec<_> = held.iter().map(|r| (r.offset, r.addend, r.generic)).collect();
-        assert_eq!(held, [(0, 0, true), (8, 8, true), (16, 0, false)]);
+        let held: Vec<_> = held.iter().map(|r| (r.offset, r.addend)).collect();
+        assert_eq!(held, [(0, 0), (8, 8), (16, 0)]);
     });
 }
 

@@ -104,8 +104,7 @@ impl Filler<'_> {
             [b'+' | b'-', ..] => integer(rest)?,
             _ => (rest, 0),
         };
-        let generic = inside.is_some();
-        self.value.relocations.push(Relocation { offset, symbol, addend, generic, shift });
+        self.value.relocations.push(Relocation { offset, symbol, addend, shift });
         Ok((rest, ()))
     }
 
