@@ -125,6 +125,19 @@ fn sarif_points_at_the_source_and_keeps_the_ptx_line() {
 }
 
 #[test]
+fn the_occupancy_chart_counts_barriers_while_registers_are_the_limit() {
+    let each = |line: fn(u32) -> String| (0..100).map(line).collect::<String>();
+    let loads = each(|i| format!("ld.volatile.global.u32 %r{i}, [%a];"));
+    let stores = each(|i| format!("st.volatile.global.u32 [%a], %r{i};"));
+    let ptx = format!(
+        ".version 8.0 .target sm_90 .address_size 64 .entry k(.param .u64 a) .reqntid 256 {{
+        .reg .b32 %r<100>; .reg .b64 %a; ld.param.u64 %a, [a]; {loads} bar.sync 15; {stores} }}"
+    );
+    // 16 barriers each leave room for 4 blocks of 8 warps.
+    piped("analyze - --format html", ptx).expect(0, &[r#""steps":[[64,32],"#]);
+}
+
+#[test]
 fn html_holds_no_markup_from_the_input_and_no_file_but_source() {
     let attack = "</script><img src=x onerror=alert(1)><!--";
     let ptx =

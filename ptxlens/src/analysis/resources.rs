@@ -65,7 +65,7 @@ impl Examined<'_> {
     }
 
     /// Occupancy for the reported block shape.
-    pub(crate) fn ladder(&self, registers: u32, shared: SharedMemory) -> Ladder<'static> {
+    pub fn ladder(&self, registers: u32, shared: SharedMemory) -> Ladder<'static> {
         let functions = self.resident();
         let needs = Resources {
             threads: self.setting.launch.shape.threads(),

@@ -1,6 +1,6 @@
 //! The data of a function's pressure curve, occupancy chart and control-flow graph.
 
-use machine::{MAX_REGISTERS, Resources};
+use machine::MAX_REGISTERS;
 use ptxlens::internal::Examined;
 use ptxlens::report::Function;
 use serde::Serialize;
@@ -33,22 +33,8 @@ pub struct Occupancy {
 }
 
 pub fn occupancy(function: &Examined<'_>, row: &Function) -> Occupancy {
-    let (memory, limiters) = (row.shared_memory, &row.occupancy.limiters);
-    let warps_with = |registers| {
-        let shared_bytes = memory.static_bytes + u64::from(memory.dynamic_bytes.unwrap_or(0));
-        let needs = Resources {
-            threads: function.setting.launch.shape.threads(),
-            registers,
-            shared_bytes,
-            barriers: 0,
-        };
-        let warps = function.analysis.arch.occupancy(needs).warps_per_sm;
-        if limiters.iter().any(|limiter| limiter == "barriers") {
-            warps.min(row.occupancy.warps_per_sm)
-        } else {
-            warps
-        }
-    };
+    let ladder = function.ladder(row.registers.count(), row.shared_memory);
+    let warps_with = |registers| ladder.at(registers).warps;
     let ends_step = |&registers: &u32| {
         registers == MAX_REGISTERS || warps_with(registers + 1) < warps_with(registers)
     };
@@ -63,7 +49,7 @@ pub fn occupancy(function: &Examined<'_>, row: &Function) -> Occupancy {
         is_measured: row.registers.measured.is_some(),
         warps: row.occupancy.warps_per_sm,
         max_warps: row.occupancy.max_warps_per_sm,
-        limiters: limiters.clone(),
+        limiters: row.occupancy.limiters.clone(),
     }
 }
 
