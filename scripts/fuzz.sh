@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Fuzzes one target, starting from the project's own PTX. Needs `cargo install cargo-fuzz`.
+# Fuzzes one target, starting from the project's own PTX. Needs `cargo install cargo-fuzz --locked`.
 set -euo pipefail
 target=${1:?usage: $0 parse|pipeline [SECONDS]}
 cd "$(dirname "$0")/.."
