@@ -94,11 +94,14 @@ pub struct Demands<'m> {
     module: &'m Module<'m>,
     sm: u32,
     summaries: IndexVec<FuncId, OnceLock<Option<Summary>>>,
+    /// What the hungriest device function needs, and so an indirect call.
+    hungriest: OnceLock<u32>,
 }
 
 impl<'m> Demands<'m> {
     pub fn new(module: &'m Module<'m>, sm: u32) -> Self {
-        Self { module, sm, summaries: module.functions.iter().map(|_| OnceLock::new()).collect() }
+        let summaries = module.functions.iter().map(|_| OnceLock::new()).collect();
+        Self { module, sm, summaries, hungriest: OnceLock::new() }
     }
 
     /// `None` if the function's code is not here, or is not valid.
@@ -161,11 +164,16 @@ impl<'m> Demands<'m> {
             stack.push((id, summary, next + 1, most.max(across.saturating_add(need))));
         }
         if has_indirect {
-            let functions = self.module.functions.iter_enumerated();
-            let targets = functions.filter(|(_, function)| function.kind == FunctionKind::Device);
-            let needs = targets.filter_map(|(id, _)| Some(self.summary(id)?.frugal));
-            at_calls = needs.fold(at_calls, u32::max);
+            at_calls = at_calls.max(self.hungriest());
         }
         (at_calls, uses_convention)
+    }
+
+    fn hungriest(&self) -> u32 {
+        *self.hungriest.get_or_init(|| {
+            let functions = self.module.functions.iter_enumerated();
+            let targets = functions.filter(|(_, function)| function.kind == FunctionKind::Device);
+            targets.filter_map(|(id, _)| Some(self.summary(id)?.frugal)).max().unwrap_or(0)
+        })
     }
 }
