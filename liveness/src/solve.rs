@@ -17,7 +17,8 @@ const LEAST_SKIPPED_DEPTH: u32 = 3;
 struct State {
     live: usize,
     killed: usize,
-    /// The block stands for those up to this position: itself, or the loop that it heads.
+    /// The block stands for those up to this position: itself, or the loop that it heads. 0 until
+    /// it is reached.
     end: usize,
 }
 
@@ -72,7 +73,10 @@ impl<'f> Solver<'f> {
         if bits & !self.states[position].live == 0 {
             return;
         }
-        let Range { start, end } = self.visited_with(position, kills);
+        let Range { start, end } = match self.states[position].end {
+            0 => self.visited_with(position, kills),
+            end => position..end,
+        };
         let state = &mut self.states[start];
         if bits & !state.live != 0 {
             (state.live, state.end) = (state.live | bits, end);
