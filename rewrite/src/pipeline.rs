@@ -33,24 +33,51 @@ impl Output {
     }
 }
 
+type Run = fn(&Input<'_>) -> Result<Output, ParseError>;
+
 struct Stage {
     /// It runs if any of these is asked for.
     passes: &'static [Pass],
-    run: fn(&Input<'_>) -> Result<Output, ParseError>,
+    /// If given, it runs only when one of these made the latest change.
+    after: Option<&'static [Pass]>,
+    run: Run,
 }
 
-/// `pad`, `swizzle` and `align` compete for the same arrays, so they choose together. `dce` runs
-/// twice: dead code can stand in the way of the other passes, and they leave some behind.
+impl Stage {
+    const fn new(passes: &'static [Pass], run: Run) -> Self {
+        Self { passes, after: None, run }
+    }
+
+    const fn only_after(self, passes: &'static [Pass]) -> Self {
+        Self { after: Some(passes), ..self }
+    }
+
+    /// The pass in whose name it runs, if it does.
+    fn wanted_as(&self, options: &Options<'_>, last_change: Option<Pass>) -> Option<Pass> {
+        let is_due =
+            self.after.is_none_or(|after| last_change.is_some_and(|last| after.contains(&last)));
+        self.passes.iter().copied().find(|&pass| is_due && options.runs(pass))
+    }
+}
+
+/// `pad`, `swizzle` and `align` compete for the same arrays, so they choose together. A layout makes
+/// each address anew from its array's, which can reveal a space. `dce` runs twice: dead code can
+/// stand in the way of the other passes, and they leave some behind.
 const STAGES: &[Stage] = &[
-    Stage { passes: &[Pass::Dce], run: dce::run },
-    Stage { passes: &[Pass::Spaces], run: spaces::clones::run },
-    Stage { passes: &[Pass::Spaces], run: spaces::convert::run },
-    Stage { passes: &[Pass::VersionStrides], run: layout::strides::run },
-    Stage { passes: &[Pass::Pad, Pass::Swizzle, Pass::Align], run: layout::run },
-    Stage { passes: &[Pass::Vectorize], run: vectorize::run },
-    Stage { passes: &[Pass::Broadcast], run: broadcast::run },
-    Stage { passes: &[Pass::Dce], run: dce::run },
-    Stage { passes: &[Pass::Rename], run: rename::run },
+    Stage::new(&[Pass::Dce], dce::run),
+    Stage::new(&[Pass::Spaces], spaces::clones::run),
+    Stage::new(&[Pass::Spaces], spaces::convert::run),
+    Stage::new(&[Pass::VersionStrides], layout::strides::run),
+    Stage::new(&[Pass::Pad, Pass::Swizzle, Pass::Align], layout::run),
+    Stage::new(&[Pass::Spaces], spaces::convert::run).only_after(&[
+        Pass::VersionStrides,
+        Pass::Pad,
+        Pass::Swizzle,
+    ]),
+    Stage::new(&[Pass::Vectorize], vectorize::run),
+    Stage::new(&[Pass::Broadcast], broadcast::run),
+    Stage::new(&[Pass::Dce], dce::run),
+    Stage::new(&[Pass::Rename], rename::run),
 ];
 
 #[derive(Debug, thiserror::Error)]
@@ -70,10 +97,8 @@ pub fn rewrite(source: &[u8], options: &Options<'_>) -> Result<Rewritten, Error>
         Some(pass) => Error::Broken { pass, error },
         None => Error::Input(error),
     };
-    let wanted =
-        |stage: &Stage| Some((*stage.passes.iter().find(|&&pass| options.runs(pass))?, stage.run));
-    let mut stages = STAGES.iter().filter_map(wanted).peekable();
-    while stages.peek().is_some() {
+    let mut stages = STAGES.iter();
+    while stages.clone().any(|stage| stage.wanted_as(options, last_change).is_some()) {
         let current = text.as_deref().unwrap_or(source);
         let blame = move |error| blame(last_change, error);
         let module = Module::parse(current).map_err(blame)?;
@@ -83,8 +108,9 @@ pub fn rewrite(source: &[u8], options: &Options<'_>) -> Result<Rewritten, Error>
         let input = Input { module: &module, program: &program, options, arch, demands: &demands };
         let mut changed = None;
         // Stages share the parsed module until one of them changes it.
-        for (pass, run) in stages.by_ref() {
-            let mut output = run(&input).map_err(blame)?;
+        for stage in stages.by_ref() {
+            let Some(pass) = stage.wanted_as(options, last_change) else { continue };
+            let mut output = (stage.run)(&input).map_err(blame)?;
             for place in output.report.places() {
                 place.offset = history.iter().rfold(place.offset, |at, origins| origins.of(at));
             }

@@ -210,3 +210,17 @@ fn the_rule_says_what_the_pass_would_leave_and_why() {
     let loaded = labels("\nld.global.u64 %x, [%g];\nst.u32 [%x], 1;");
     assert_eq!(loaded, [format!("{} (line 10)", Reason::PointerLoaded)]);
 }
+
+#[test]
+fn a_space_that_a_layout_reveals_is_given_in_the_same_run() {
+    let ptx = ".version 8.0\n.target sm_80\n.address_size 64
+        .entry k(.param .u64 out) .reqntid 32 { .reg .b32 %r, %t; .reg .b64 %g, %s, %x;
+        .shared .align 4 .b8 tile[4096];
+        ld.param.u64 %g, [out]; cvta.shared.u64 %s, tile; mov.u32 %t, %tid.x;
+        ld.global.u64 %x, [%g]; add.s64 %x, %s, %x; st.u32 [%x], %t; bar.sync 0;
+        mad.wide.u32 %x, %t, 128, %s; ld.u32 %r, [%x]; st.global.u32 [%g+8], %r; ret; }";
+    assert_eq!(reasons(&rewrite_with(ptx, Options::default()).1), [Reason::PointerLoaded]);
+    let (text, _) = Setup::default().rewrite(ptx);
+    assert!(text.contains("st.shared.u32"), "{text}");
+    assert_eq!(Setup::default().rewrite(&text).0, text);
+}
