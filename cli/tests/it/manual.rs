@@ -47,6 +47,19 @@ fn commands_print_what_is_shown() {
 }
 
 #[test]
+#[ignore = "needs nvcc"]
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+fn the_program_shown_overruns() {
+    let readme = page("README.md");
+    let lines: Vec<_> = blocks(&readme, "text\n$ ").next().unwrap().lines().collect();
+    let folder = tempfile::tempdir().unwrap();
+    let copy =
+        format!("mkdir examples; cp -r '{}/examples/kernels' examples", repository().display());
+    crate::common::shell(folder.path(), &format!("{copy}; {}", lines[0]));
+    within(folder.path(), lines[1].strip_prefix("$ ptxlens ").unwrap()).expect(1, &lines[2..]);
+}
+
+#[test]
 fn the_configuration_shown_is_valid() {
     let config =
         ptxlens::Config::parse(blocks(&page("docs/configuration.md"), "toml").next().unwrap())
