@@ -117,12 +117,16 @@ pub struct Launch {
     pub signals: Vec<u64>,
     /// The most warp instructions that a block executes. The blocks of a cluster pool theirs.
     pub budget: u64,
+    /// A run is also out of budget once it has touched this many bytes of made-up global memory.
+    pub memory_budget: u64,
     /// With it, no memory is made up.
     pub hosted: Option<Hosted>,
 }
 
 impl Launch {
     pub const DEFAULT_BUDGET: u64 = 20_000_000;
+    /// A block that touches more is not going to finish.
+    pub const DEFAULT_MEMORY_BUDGET: u64 = 128 << 20;
 
     /// The only block or cluster of a grid. Each pointer has its [`Region`], integers are 64 and floats 1.
     pub fn new(program: &Program, block: BlockShape) -> Self {
@@ -149,6 +153,7 @@ impl Launch {
             first_warp_slot: 0,
             signals: Vec::new(),
             budget: Self::DEFAULT_BUDGET,
+            memory_budget: Self::DEFAULT_MEMORY_BUDGET,
             hosted: None,
         };
         for (index, parameter) in parameters.iter().enumerate() {

@@ -18,8 +18,6 @@ use crate::registers::{Plane, all_if};
 /// Small, because made-up strides scatter the accesses and each page touched must be filled.
 pub(super) const PAGE_BYTES: usize = 256;
 const PAGE_WORDS: usize = PAGE_BYTES / 4;
-/// A block that touches more than 128 MB is not going to finish.
-const MAX_PAGES: usize = 1 << 19;
 
 /// Who wrote a word last.
 #[derive(Clone, Copy, Debug, Default)]
@@ -125,7 +123,6 @@ fn pieces(mut address: u64, mut left: usize) -> impl Iterator<Item = (u64, usize
 
 impl GlobalMemory {
     pub(crate) fn new(launch: &Launch) -> Self {
-        let given_bytes: usize = launch.buffers.iter().map(|buffer| buffer.bytes.len()).sum();
         Self {
             fill: launch.fill,
             region_fills: launch.region_fills.clone(),
@@ -138,7 +135,7 @@ impl GlobalMemory {
             most_pages: if launch.hosted.is_some() {
                 usize::MAX / 2
             } else {
-                MAX_PAGES + given_bytes / PAGE_BYTES
+                launch.memory_budget as usize / PAGE_BYTES
             },
             index: PageIndex::default(),
             contents: Vec::new(),
@@ -262,6 +259,11 @@ impl GlobalMemory {
         self.index.add(number)
     }
 
+    /// In whole pages, with those that were put in place.
+    pub fn bytes_touched(&self) -> u64 {
+        (self.contents.len() * PAGE_BYTES) as u64
+    }
+
     pub(crate) fn pages_touched(&self) -> usize {
         self.contents.len()
     }
@@ -272,8 +274,9 @@ impl GlobalMemory {
         self.contents.len() > self.most_pages
     }
 
-    /// Puts bytes in place before the run. They do not count as written.
+    /// Puts bytes in place before the run. They do not count as written, or against the budget.
     pub(crate) fn preload(&mut self, mut address: u64, mut bytes: &[u8]) {
+        let pages_before = self.contents.len();
         while !bytes.is_empty() {
             let (number, offset) = split(address);
             let (part, rest) = bytes.split_at(bytes.len().min(PAGE_BYTES - offset));
@@ -284,6 +287,9 @@ impl GlobalMemory {
                 self.contents[at][offset..][..part.len()].copy_from_slice(part);
             }
             (address, bytes) = (address.wrapping_add(part.len() as u64), rest);
+        }
+        if !self.has_faulted {
+            self.most_pages += self.contents.len() - pages_before;
         }
     }
 

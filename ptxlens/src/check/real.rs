@@ -72,6 +72,7 @@ impl Sighting<'_> {
             made_up: chosen_by_the_emulator(),
             zeroed: Sources::NONE,
             steps: run.warp_instructions,
+            bytes_touched: 0,
         }
     }
 

@@ -1,6 +1,6 @@
 //! Finds inputs on which a kernel does its work and comes to an end.
 
-use emulator::{ArgumentError, Inputs, Launch, Outcome, Schedule};
+use emulator::{ArgumentError, Fill, Inputs, Launch, Number, Outcome, Schedule};
 use ptx_parser::Op;
 use sanitizer::Sources;
 
@@ -23,6 +23,8 @@ const MODES_SHARE: u64 = 8;
 const ONE_TILE: u64 = 256;
 /// With one size at [`ONE_TILE`] and the others at 1, a try may be this many times as long.
 const ROUNDS_FOR_A_TILE: u64 = 4;
+/// It takes a loop that is unrolled four times through its body and its remainder.
+const SHORT_EXTENT: u64 = 5;
 
 /// The input that got furthest comes first.
 pub(super) fn search(runner: &mut Runner<'_>) -> Result<Vec<Trial>, ArgumentError> {
@@ -43,14 +45,18 @@ pub(super) fn search(runner: &mut Runner<'_>) -> Result<Vec<Trial>, ArgumentErro
 fn see_through(runner: &mut Runner<'_>, trials: &mut Vec<Trial>, budget: u64) {
     let Some(long) = most_promising_long_run(trials) else { return };
     let steering = trials[long].findings.loops & trials[long].made_up & !trials[long].zeroed;
-    let whole = if steering.meets(Sources::ANY_PARAMETER) {
-        shrink(runner, &trials[long], steering, budget)
-    } else {
+    let (by_parameters, by_data) =
+        (steering.meets(Sources::ANY_PARAMETER), steering.meets(Sources::ANY_DATA));
+    let shorter = by_parameters
+        .then(|| shrink(runner, &trials[long], trials[long].launch.fill, steering, budget))
+        .flatten()
+        .or_else(|| with_short_extents(runner, &trials[long], steering, budget));
+    let whole = shorter.or_else(|| {
         // Only more steps can help, and made-up data may well have no end.
-        let budget = if steering.meets(Sources::ANY_DATA) { budget } else { runner.given.budget };
-        (budget > trials[long].launch.budget)
+        let budget = if by_data { budget } else { runner.given.budget };
+        (!by_parameters && budget > trials[long].launch.budget)
             .then(|| runner.run(Launch { budget, ..trials.remove(long).launch }))
-    };
+    });
     trials.splice(0..0, whole);
 }
 
@@ -109,21 +115,19 @@ fn steps_for_a_try(runner: &Runner<'_>, launch: &Launch) -> u64 {
 fn shrink(
     runner: &mut Runner<'_>,
     long: &Trial,
+    fill: Fill,
     steering: Sources,
     most_steps: u64,
 ) -> Option<Trial> {
-    let budget =
-        (ROUNDS_FOR_A_TILE * steps_for_a_try(runner, &long.launch)).min(runner.given.budget);
-    let mut small =
-        Launch { budget, ctaid: runner.given.ctaid.unwrap_or_default(), ..long.launch.clone() };
+    let mut small = to_shorten(runner, long, fill);
     let sizes = runner.free_integers(steering);
     sizes.iter().for_each(|&(index, field)| small.set_field(index, field, 1));
-    let (start, wanted) = (runner.steps, coverage([long]));
+    let start = runner.steps;
     for large in [None].into_iter().chain(sizes.iter().map(Some)) {
         let mut launch = small.clone();
         large.into_iter().for_each(|&(index, field)| launch.set_field(index, field, ONE_TILE));
         let trial = runner.run(launch);
-        if trial.outcome.is_finished() && 2 * coverage([&trial]) > wanted {
+        if stands_for(&trial, long) {
             return Some(trial);
         }
         if runner.steps - start > most_steps {
@@ -131,6 +135,38 @@ fn shrink(
         }
     }
     None
+}
+
+/// Some kernels read their extents from a table, of 64-bit or of 32-bit integers.
+fn with_short_extents(
+    runner: &mut Runner<'_>,
+    long: &Trial,
+    steering: Sources,
+    most_steps: u64,
+) -> Option<Trial> {
+    if !(long.findings.path & long.made_up & !long.zeroed).meets(Sources::ANY_DATA) {
+        return None;
+    }
+    [Number::I64, Number::I32].into_iter().find_map(|number| {
+        let fill = Fill::Constant { number, raw: SHORT_EXTENT };
+        let trial = runner.run(to_shorten(runner, long, fill));
+        match trial.outcome {
+            Outcome::OutOfBudget { .. } if steering.meets(Sources::ANY_PARAMETER) => {
+                shrink(runner, long, fill, steering, most_steps)
+            }
+            _ => stands_for(&trial, long).then_some(trial),
+        }
+    })
+}
+
+fn to_shorten(runner: &Runner<'_>, long: &Trial, fill: Fill) -> Launch {
+    let budget =
+        (ROUNDS_FOR_A_TILE * steps_for_a_try(runner, &long.launch)).min(runner.given.budget);
+    Launch { budget, fill, ctaid: runner.given.ctaid.unwrap_or_default(), ..long.launch.clone() }
+}
+
+fn stands_for(short: &Trial, long: &Trial) -> bool {
+    short.outcome.is_finished() && 2 * coverage([short]) > coverage([long])
 }
 
 /// How many instructions any of the trials executed.

@@ -44,7 +44,7 @@ impl<'m> Text<'m> {
     }
 
     pub fn has_lines(&self, pc: u32) -> bool {
-        matches!(self.statement(pc, ""), Statement::Source(_))
+        has_line(self.inst(pc))
     }
 
     /// The nearest instruction shortly before `pc` that writes the register.
@@ -81,22 +81,37 @@ impl<'m> Text<'m> {
 
     /// Whether two instructions may be unrolled copies of one.
     pub fn are_copies(&self, one: u32, other: u32) -> bool {
-        self.code.op(one) == self.code.op(other)
-            && (one == other || self.statement(one, "") == self.statement(other, ""))
+        if self.code.op(one) != self.code.op(other) {
+            return false;
+        }
+        let (one, other) = (self.inst(one), self.inst(other));
+        match (has_line(one), has_line(other)) {
+            (true, true) => lines(one).eq(lines(other)),
+            (false, false) => one.spelling().text == other.spelling().text,
+            _ => false,
+        }
     }
 
     /// `subject` tells accesses apart where there is no line table.
     pub fn statement(&self, pc: u32, subject: &str) -> Statement {
         let inst = self.inst(pc);
-        let lines: Vec<_> = inst.source_positions().map(|at| (at.file, at.line)).collect();
-        match lines.first() {
-            Some(&(_, 1..)) => Statement::Source(lines),
-            _ => Statement::Alike {
+        match has_line(inst) {
+            true => Statement::Source(lines(inst).collect()),
+            false => Statement::Alike {
                 opcode: inst.spelling().text.to_string(),
                 subject: subject.to_owned(),
             },
         }
     }
+}
+
+/// As in [`Statement::Source`].
+fn lines(inst: Inst<'_>) -> impl Iterator<Item = (u32, u32)> {
+    inst.source_positions().map(|at| (at.file, at.line))
+}
+
+fn has_line(inst: Inst<'_>) -> bool {
+    matches!(lines(inst).next(), Some((_, 1..)))
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

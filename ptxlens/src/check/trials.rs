@@ -17,6 +17,9 @@ const EXPERIMENT_SLACK: u64 = 4;
 const ENDLESS_SHARE: u64 = 50;
 /// Less than this is not worth saving.
 pub(super) const LEAST_STEPS: u64 = 20_000;
+/// Made-up strides can send each lane to new memory, which costs more than a step. So a run may touch
+/// this much for each step of its budget.
+const BYTES_FOR_A_STEP: u64 = 32;
 
 /// One input, and what the kernel did on it.
 pub(super) struct Trial {
@@ -30,12 +33,15 @@ pub(super) struct Trial {
     /// Those of them that are counters, locks or flags, and start at zero.
     pub zeroed: Sources,
     pub steps: u64,
+    /// Of global memory, if that is made up.
+    pub bytes_touched: u64,
 }
 
 impl Trial {
     /// Its launch, with a budget that suits a variation of it.
     pub fn to_vary(&self, most_steps: u64) -> Launch {
-        let each = self.steps / self.findings.blocks.max(1) as u64;
+        let needed = self.steps.max(self.bytes_touched / BYTES_FOR_A_STEP);
+        let each = needed / self.findings.blocks.max(1) as u64;
         let wanted = match self.outcome {
             Outcome::OutOfBudget { .. } => each.min(most_steps / ENDLESS_SHARE),
             _ => EXPERIMENT_SLACK * each,
@@ -138,6 +144,9 @@ impl<'p> Runner<'p> {
         if launch.stray_loads == StrayLoads::Trap {
             launch.stray_loads = StrayLoads::Junk(0);
         }
+        let all_steps = launch.budget.max(LEAST_STEPS).saturating_mul(blocks.len() as u64);
+        launch.memory_budget =
+            all_steps.saturating_mul(BYTES_FOR_A_STEP).min(Launch::DEFAULT_MEMORY_BUDGET);
         loop {
             launch.region_fills = self.zeroed.iter().map(|&region| (region, Fill::Zeros)).collect();
             let (run, findings) = sanitizer::sanitize(self.code, &launch, blocks, &mut self.setup);
@@ -160,11 +169,24 @@ impl<'p> Runner<'p> {
                     findings.blocks as u64 == blocks::count(launch.grid) && !counts_blocks;
                 let keyed = cases::keys(&findings, self.code, is_whole_grid);
                 self.steps += steps;
+                let bytes_touched = run.memory.bytes_touched();
                 let zeroed = self
                     .zeroed
                     .iter()
                     .fold(Sources::NONE, |all, region| all | Sources::buffer(region.parameter));
-                return (run, Trial { launch, zeroed, outcome, keyed, findings, made_up, steps });
+                return (
+                    run,
+                    Trial {
+                        launch,
+                        zeroed,
+                        outcome,
+                        keyed,
+                        findings,
+                        made_up,
+                        steps,
+                        bytes_touched,
+                    },
+                );
             }
         }
     }

@@ -14,6 +14,48 @@ fn a_size_bounds_a_buffer() {
     project.check(&format!("{HUNDRED} --input 0=short.bin --size 0=0x190")).expect(0, &[]);
 }
 
+/// Four nested loops take their extents from a table, and only then do two warps exchange words.
+fn after_loops(name: &str, bits: u32, barrier: &str) -> String {
+    let open = |level| {
+        let offset = level * bits / 8;
+        format!(
+            "ld.global.u{bits} %n{level}, [%rd0+{offset}];
+            setp.eq.u{bits} %p, %n{level}, 0; @%p ret;
+            LOOP{level}:\n"
+        )
+    };
+    let close = |level| {
+        format!(
+            "sub.u{bits} %n{level}, %n{level}, 1;
+            setp.ne.u{bits} %p, %n{level}, 0; @%p bra LOOP{level};\n"
+        )
+    };
+    let (opening, closing): (String, String) =
+        ((0..4).map(open).collect(), (0..4).rev().map(close).collect());
+    format!(
+        ".entry {name}(.param .u64 extents, .param .u64 out) .reqntid 256 {{
+        .reg .pred %p; .reg .b32 %r<5>; .reg .b64 %rd<2>; .reg .b{bits} %n<4>;
+        .shared .align 4 .b8 tile[1024];
+        ld.param.u64 %rd0, [extents]; ld.param.u64 %rd1, [out];
+        mov.u32 %r0, %tid.x; mov.u32 %r1, tile; mov.u32 %r4, 0;
+        {opening} add.u32 %r4, %r4, %r0; {closing}
+        mad.lo.u32 %r2, %r0, 4, %r1; st.shared.u32 [%r2], %r4;
+        {barrier}
+        xor.b32 %r3, %r0, 32; mad.lo.u32 %r3, %r3, 4, %r1; ld.shared.u32 %r4, [%r3];
+        mad.wide.u32 %rd1, %r0, 4, %rd1; st.global.u32 [%rd1], %r4;
+        ret;
+        }}\n"
+    )
+}
+
+#[test]
+fn extents_in_a_table_are_made_short() {
+    for bits in [32, 64] {
+        let kernels = [after_loops("a", bits, "bar.sync 0;"), after_loops("b", bits, "")];
+        assert_eq!(outcomes(&Project::new(&kernels).functions("")), ["clean", "found"], "{bits}");
+    }
+}
+
 #[test]
 fn run_traps_outside_a_size() {
     let project = Project::new(&[fill("a")]);
