@@ -69,6 +69,12 @@ pub(super) fn can_write(code: &Code<'_>) -> bool {
     stores(code).next().is_some()
 }
 
+/// Whether it came to its end, by way of a store if the kernel has any.
+pub(super) fn is_whole(code: &Code<'_>, trial: &Trial) -> bool {
+    trial.outcome.is_finished()
+        && (stores(code).any(|pc| trial.has_executed(pc)) || !can_write(code))
+}
+
 fn stops_itself(trial: &Trial) -> bool {
     matches!(trial.outcome, Outcome::Trapped { trap: Trap::Explicit | Trap::Assertion, .. })
 }
@@ -85,9 +91,7 @@ fn doubt(code: &Code<'_>, trials: &[Trial]) -> Option<String> {
     {
         return None;
     }
-    let works = |trial: &Trial| stores(code).any(|pc| trial.has_executed(pc));
-    let mut whole =
-        trials.iter().filter(|trial| trial.outcome.is_finished() && works(trial)).peekable();
+    let mut whole = trials.iter().filter(|trial| is_whole(code, trial)).peekable();
     if whole.peek().is_some() && !search::finish_only_when_idle(trials) {
         if is_hardly_entered(code, trials) {
             return Some("no made-up input led into most of its code; give its sizes with --param, or its data with --input".to_owned());

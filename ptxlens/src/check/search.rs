@@ -2,7 +2,7 @@
 
 use emulator::{ArgumentError, Fill, Inputs, Launch, Number, Outcome, Schedule};
 use ptx_parser::Op;
-use sanitizer::Sources;
+use sanitizer::{Code, Sources};
 
 use super::trials::{LEAST_STEPS, Runner, Trial};
 use super::{modes, outcome};
@@ -43,7 +43,7 @@ pub(super) fn search(runner: &mut Runner<'_>) -> Result<Vec<Trial>, ArgumentErro
 
 /// If no run has done the work and finished, tries to make one.
 fn see_through(runner: &mut Runner<'_>, trials: &mut Vec<Trial>, budget: u64) {
-    let Some(long) = most_promising_long_run(trials) else { return };
+    let Some(long) = most_promising_long_run(runner.code, trials) else { return };
     let steering = trials[long].findings.loops & trials[long].made_up & !trials[long].zeroed;
     let (by_parameters, by_data) =
         (steering.meets(Sources::ANY_PARAMETER), steering.meets(Sources::ANY_DATA));
@@ -127,7 +127,7 @@ fn shrink(
         let mut launch = small.clone();
         large.into_iter().for_each(|&(index, field)| launch.set_field(index, field, ONE_TILE));
         let trial = runner.run(launch);
-        if stands_for(&trial, long) {
+        if stands_for(runner.code, &trial, long) {
             return Some(trial);
         }
         if runner.steps - start > most_steps {
@@ -154,7 +154,7 @@ fn with_short_extents(
             Outcome::OutOfBudget { .. } if steering.meets(Sources::ANY_PARAMETER) => {
                 shrink(runner, long, fill, steering, most_steps)
             }
-            _ => stands_for(&trial, long).then_some(trial),
+            _ => stands_for(runner.code, &trial, long).then_some(trial),
         }
     })
 }
@@ -165,8 +165,8 @@ fn to_shorten(runner: &Runner<'_>, long: &Trial, fill: Fill) -> Launch {
     Launch { budget, fill, ctaid: runner.given.ctaid.unwrap_or_default(), ..long.launch.clone() }
 }
 
-fn stands_for(short: &Trial, long: &Trial) -> bool {
-    short.outcome.is_finished() && 2 * coverage([short]) > coverage([long])
+fn stands_for(code: &Code<'_>, short: &Trial, long: &Trial) -> bool {
+    outcome::is_whole(code, short) && 2 * coverage([short]) > coverage([long])
 }
 
 /// How many instructions any of the trials executed.
@@ -186,11 +186,12 @@ pub(super) fn finish_only_when_idle(trials: &[Trial]) -> bool {
 }
 
 /// If the runs that did the kernel's work were all cut short, the one that got furthest.
-fn most_promising_long_run(trials: &[Trial]) -> Option<usize> {
+fn most_promising_long_run(code: &Code<'_>, trials: &[Trial]) -> Option<usize> {
+    let has_whole = trials.iter().any(|trial| outcome::is_whole(code, trial));
     let cut_short = (0..trials.len())
         .filter(|&index| matches!(trials[index].outcome, Outcome::OutOfBudget { .. }));
     cut_short
         .rev()
         .max_by_key(|&index| coverage([&trials[index]]))
-        .filter(|_| finish_only_when_idle(trials))
+        .filter(|_| !has_whole || finish_only_when_idle(trials))
 }

@@ -14,13 +14,13 @@ fn a_size_bounds_a_buffer() {
     project.check(&format!("{HUNDRED} --input 0=short.bin --size 0=0x190")).expect(0, &[]);
 }
 
-/// Four nested loops take their extents from a table, and only then do two warps exchange words.
+/// Four nested loops take their extents from a table and need at least 4. Then warps exchange words.
 fn after_loops(name: &str, bits: u32, barrier: &str) -> String {
     let open = |level| {
         let offset = level * bits / 8;
         format!(
             "ld.global.u{bits} %n{level}, [%rd0+{offset}];
-            setp.eq.u{bits} %p, %n{level}, 0; @%p ret;
+            setp.lt.u{bits} %p, %n{level}, 4; @%p ret;
             LOOP{level}:\n"
         )
     };
