@@ -291,6 +291,15 @@ pub enum Event<'e> {
         frame: u32,
         stack: Range<u32>,
     },
+    /// A thread has got so many bytes from `malloc`.
+    Allocated {
+        address: u64,
+        bytes: u64,
+    },
+    /// It has given `free` a live allocation.
+    Freed {
+        address: u64,
+    },
     /// An argument after `Entered`, or a result at a return.
     Passed {
         at: At,

@@ -31,7 +31,7 @@ pub trait Host: fmt::Debug + Send + Sync {
     fn heap(&self) -> Option<Heap>;
 }
 
-/// Device memory for `malloc` and `free`. It starts as zeros.
+/// Device memory for `malloc` and `free`. Its header starts as zeros.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Heap {
     /// A multiple of 16.
@@ -43,7 +43,15 @@ pub struct Heap {
 }
 
 impl Heap {
-    pub(crate) const HEADER_BYTES: u64 = 16;
+    /// The two counts, with which it begins.
+    pub const HEADER_BYTES: u64 = 16;
+    /// What lies before each allocation: its size, and a seal.
+    pub const GAP_BYTES: u64 = 16;
+
+    /// What an allocation takes of the limit. CUDA aligns each to 16 bytes.
+    pub fn room_for(bytes: u64) -> u64 {
+        bytes.max(1).checked_next_multiple_of(16).unwrap_or(u64::MAX)
+    }
 
     /// The address of the 64-bit count of the bytes that are allocated.
     pub fn live_at(self) -> u64 {

@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::fmt;
 
+use crate::heap::HeapPieces;
 use crate::races::part_of;
 
 pub trait Allocations: fmt::Debug + Send + Sync {
@@ -11,6 +12,9 @@ pub trait Allocations: fmt::Debug + Send + Sync {
 
     /// Whether all of these bytes of one allocation had been written before the run.
     fn is_written(&self, address: u64, bytes: u32) -> bool;
+
+    /// What kernels had allocated and freed before the run.
+    fn heap_pieces(&self) -> &HeapPieces;
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -21,6 +25,8 @@ pub struct Allocation {
     /// The first and the last of the addresses that are nearer to it than to any other.
     pub surroundings: [u64; 2],
     pub is_all_written: bool,
+    /// Whether `malloc` hands it out in pieces.
+    pub is_heap: bool,
 }
 
 const REMEMBERED: usize = 32;

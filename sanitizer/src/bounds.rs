@@ -8,6 +8,7 @@ use emulator::{FieldKind, GRID_WORKSPACE, Program, Region, lanes};
 use crate::Setup;
 use crate::allocations::Nearby;
 use crate::fault::{Holder, Place};
+use crate::heap::{HeapPieces, Piece};
 use crate::reach::Reach;
 use crate::sources::Sources;
 
@@ -20,6 +21,7 @@ pub(crate) struct Bounds<'s> {
     shared_arrays: usize,
     sizes: &'s BTreeMap<usize, u64>,
     pub allocations: Option<Nearby<'s>>,
+    pub heap_changes: HeapPieces,
 }
 
 /// An object or a buffer.
@@ -53,7 +55,8 @@ impl<'s> Bounds<'s> {
         objects.sort_by_key(|object| (!is_shared(object), object.surroundings.start));
         let shared_arrays = objects.partition_point(is_shared);
         let allocations = setup.allocations.as_deref().map(Nearby::new);
-        Self { program, objects, shared_arrays, sizes: &setup.sizes, allocations }
+        let heap_changes = HeapPieces::default();
+        Self { program, objects, shared_arrays, sizes: &setup.sizes, allocations, heap_changes }
     }
 
     pub fn into_objects(self) -> Vec<Object> {
@@ -95,11 +98,28 @@ impl<'s> Bounds<'s> {
     #[inline]
     fn allocation(&self, address: u64) -> Option<Extent> {
         let found = self.allocations.as_ref()?.of(address)?;
+        if found.is_heap
+            && let Some(Piece { start, bytes, is_freed }) = self.heap_piece(address)
+        {
+            let bytes = Some(if is_freed { 0 } else { bytes });
+            return Some(Extent { holder: Holder::Heap { start, is_freed }, start, bytes });
+        }
         Some(Extent {
             holder: Holder::Allocation(found.start),
             start: found.start,
             bytes: Some(found.bytes),
         })
+    }
+
+    #[inline(never)]
+    fn heap_piece(&self, address: u64) -> Option<Piece> {
+        self.heap_changes.near(self.allocations.as_ref()?.all.heap_pieces(), address)
+    }
+
+    pub fn note_freed(&mut self, address: u64) {
+        if let Some(piece) = self.heap_piece(address) {
+            self.heap_changes.add(Piece { is_freed: true, ..piece });
+        }
     }
 
     fn buffer(&self, address: u64) -> Option<Extent> {

@@ -108,6 +108,11 @@ pub enum Holder {
     Buffer(Region),
     /// A real program's, by its address.
     Allocation(u64),
+    /// What a kernel has got from `malloc`.
+    Heap {
+        start: u64,
+        is_freed: bool,
+    },
     /// Far from all of those.
     Unmapped,
     Stack,

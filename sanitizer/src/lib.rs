@@ -18,6 +18,7 @@ mod barriers;
 mod bounds;
 mod code;
 mod fault;
+mod heap;
 mod ledger;
 mod listener;
 mod order;
@@ -38,6 +39,7 @@ use emulator::{Launch, Region, Run};
 pub use self::allocations::{Allocation, Allocations};
 pub use self::code::Code;
 pub use self::fault::*;
+pub use self::heap::HeapPieces;
 use self::listener::Sanitizer;
 use self::races::Written;
 pub use self::sources::Sources;
@@ -89,6 +91,8 @@ pub struct Findings {
     pub polls_written_memory: bool,
     /// So much global memory was written that some races there may have been missed.
     pub has_overflowed: bool,
+    /// What the run has allocated and freed.
+    pub heap_changes: HeapPieces,
     has_missed_reads: bool,
     written: Written,
 }

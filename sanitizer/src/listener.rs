@@ -11,6 +11,7 @@ use crate::barriers::Barriers;
 use crate::bounds::Bounds;
 use crate::code::{Code, Flow};
 use crate::fault::{Act, FaultKind, Holder, Overrun, Place};
+use crate::heap::Piece;
 use crate::ledger::Ledger;
 use crate::order::{Agent, Arrival, Order};
 use crate::overflow::Overflows;
@@ -113,6 +114,10 @@ impl<'s> Sanitizer<'s> {
                 self.overflows.enter(at, frame);
             }
             Event::Passed { at, lanes, from, to } => self.values.pass(at, lanes, from, to),
+            Event::Allocated { address, bytes } => {
+                self.bounds.heap_changes.add(Piece { start: address, bytes, is_freed: false })
+            }
+            Event::Freed { address } => self.bounds.note_freed(address),
             Event::Executed(_) | Event::Computed { .. } | Event::Access(_) => {}
         }
     }
@@ -461,6 +466,7 @@ impl<'s> Sanitizer<'s> {
             path: self.ledger.path,
             loops: self.ledger.loops,
             faults: self.ledger.into_faults(),
+            heap_changes: std::mem::take(&mut self.bounds.heap_changes),
             objects: self.bounds.into_objects(),
             was_executed: self.was_executed,
             has_missed_reads: self.races.has_missed_reads(),

@@ -5,12 +5,11 @@
 
 use super::warp::{Path, Warp};
 use super::{Executor, Stop};
+use crate::events::Event;
 use crate::host::Heap;
 use crate::memory::{Location, value_of};
 use crate::outcome::Trap;
 
-/// CUDA aligns to this. It is also the size of the note before each allocation: its bytes, and a seal.
-const UNIT_BYTES: u64 = 16;
 /// With its address, it tells a live allocation from any other pointer.
 const SEAL: u64 = 0x5ea1_ed00_a110_ca7e;
 
@@ -34,23 +33,24 @@ impl Executor<'_, '_> {
     }
 
     /// Null if the heap's limit does not allow it.
-    pub(super) fn allocate(&mut self, warp: &Warp, only: Path, bytes: u64) -> Result<u64, Stop> {
+    pub(super) fn allocate(&mut self, warp: &Warp, only: Path, asked: u64) -> Result<u64, Stop> {
         let heap = self.heap(warp, only)?;
         let (live, spent) = (self.heap_word(heap.live_at()), self.heap_word(heap.spent_at()));
-        let bytes = bytes.max(1).checked_next_multiple_of(UNIT_BYTES).unwrap_or(u64::MAX);
+        let bytes = Heap::room_for(asked);
         if live.saturating_add(bytes) > heap.limit_bytes {
             return Ok(0);
         }
         let note = spent.saturating_add(Heap::HEADER_BYTES);
-        if note.saturating_add(UNIT_BYTES).saturating_add(bytes) > heap.room_bytes {
+        if note.saturating_add(Heap::GAP_BYTES).saturating_add(bytes) > heap.room_bytes {
             let why = "`malloc` has used up its addresses, which it only reuses once all are free";
             return Err(self.unsupported(warp, only, why));
         }
-        let (note, address) = (heap.address + note, heap.address + note + UNIT_BYTES);
+        let (note, address) = (heap.address + note, heap.address + note + Heap::GAP_BYTES);
         let counts =
-            [(heap.live_at(), live + bytes), (heap.spent_at(), spent + UNIT_BYTES + bytes)];
+            [(heap.live_at(), live + bytes), (heap.spent_at(), spent + Heap::GAP_BYTES + bytes)];
         self.set_heap_words(warp, only, &counts);
         self.set_heap_words(warp, only, &[(note, bytes), (note + 8, SEAL ^ address)]);
+        self.tell(Event::Allocated { address, bytes: asked });
         Ok(address)
     }
 
@@ -60,14 +60,16 @@ impl Executor<'_, '_> {
         }
         let heap = self.heap(warp, only)?;
         let offset = address.wrapping_sub(heap.address);
-        let is_live = (Heap::HEADER_BYTES + UNIT_BYTES..heap.room_bytes).contains(&offset)
+        let is_live = (Heap::HEADER_BYTES + Heap::GAP_BYTES..heap.room_bytes).contains(&offset)
             && self.heap_word(address - 8) == SEAL ^ address;
         if !is_live {
             return Err(self.trap(Trap::BadFree { address }, warp, only));
         }
-        let (live, bytes) = (self.heap_word(heap.live_at()), self.heap_word(address - UNIT_BYTES));
+        let (live, bytes) =
+            (self.heap_word(heap.live_at()), self.heap_word(address - Heap::GAP_BYTES));
         let words = [(heap.live_at(), live.saturating_sub(bytes)), (address - 8, 0)];
         self.set_heap_words(warp, only, &words);
+        self.tell(Event::Freed { address });
         Ok(())
     }
 }

@@ -237,6 +237,12 @@ impl Program {
         self.callees.iter().any(|it| matches!(it, Callee::Undefined(name) if is_of_heap(name)))
     }
 
+    /// Whether it has an atomic that the host's may meet.
+    pub fn has_system_atomics(&self) -> bool {
+        let mut spellings = self.spellings.iter().flatten();
+        spellings.any(|it| matches!(it.op, Op::Atom | Op::Red) && it.has_word("sys"))
+    }
+
     pub fn uses_shared_memory(&self) -> bool {
         self.shared_arrays.iter().any(|array| !array.is_reserved)
     }

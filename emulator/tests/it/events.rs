@@ -44,6 +44,7 @@ impl Listener for Diary {
             Event::BlockEnded { block } => (None, format!("end {block}")),
             Event::Entered { frame, .. } => (None, format!("entered {frame}")),
             Event::Passed { .. } => (None, "passed".into()),
+            Event::Allocated { .. } | Event::Freed { .. } => (None, "heap".into()),
         };
         if at.is_none_or(|at| self.lines[at.pc as usize] == HEADER_LINES + 1) {
             self.entries.push(entry);

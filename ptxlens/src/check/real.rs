@@ -8,7 +8,7 @@ use std::cmp::Reverse;
 use emulator::{Launch, Outcome, Run, StrayLoads};
 use ptx_parser::{Module, Op, ParseError, Space};
 use rustc_hash::FxHashMap;
-use sanitizer::{Code, FaultKind, Findings, Setup, Sink, Sources};
+use sanitizer::{Code, FaultKind, Findings, Holder, Setup, Sink, Sources};
 
 use super::cases::{self, Case, Key};
 use super::ceiling::{Idiom, ceiling};
@@ -107,6 +107,13 @@ impl Sighting<'_> {
         };
         if used.sink == Sink::BulkCopy || reads_parameter() {
             return Effect::OnResults;
+        }
+        // Nor does any lie between the pieces of the heap.
+        if let FaultKind::OutOfBounds(overrun) = case.fault.kind
+            && matches!(overrun.place.holder, Holder::Heap { .. })
+        {
+            let is_result = matches!(used.sink, Sink::GlobalMemory | Sink::Printed);
+            return if is_result { Effect::OnResults } else { Effect::OnPath };
         }
         let mut effect = Effect::None;
         for round in 0..POISONS.len() {
@@ -250,6 +257,9 @@ fn is_bulk_overrun(case: &Case<'_>, code: &Code<'_>) -> bool {
 
 /// No discarded value excuses a pointer to memory that is gone.
 fn is_dangling(case: &Case<'_>, describe: &dyn Fn(u64) -> Described) -> bool {
-    let holder = case.fault.place().map(|place| place.holder);
-    matches!(holder, Some(sanitizer::Holder::Allocation(start)) if describe(start).is_freed)
+    match case.fault.place().map(|place| place.holder) {
+        Some(Holder::Allocation(start)) => describe(start).is_freed,
+        Some(Holder::Heap { is_freed, .. }) => is_freed,
+        _ => false,
+    }
 }

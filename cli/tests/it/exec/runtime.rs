@@ -55,3 +55,37 @@ fn a_program_that_cannot_run_is_told_which_flag_to_add() {
     let folder = built(&format!("-gencode arch=compute_80,code=sm_80 -cudart shared {source}"));
     within(folder.path(), "exec -- ./program").expect(3, &["error 209", "code=compute_80"]);
 }
+
+#[test]
+#[ignore = "needs nvcc"]
+fn memory_that_kernels_allocate_is_checked_like_any_other() {
+    let folder = built("-arch=sm_80 -cudart shared -lineinfo \"$P/heap.cu\"");
+    let exec = |mode| within(folder.path(), &format!("exec -- ./program {mode}"));
+    exec("correct").expect(0, &["4 kernels: 4 clean"]);
+    let heap = "memory from a kernel's `malloc` or `new`";
+    for (mode, finding) in [
+        ("store", format!("out-of-bounds]: store past the end of {heap}, which has 20 bytes")),
+        ("load", format!("out-of-bounds]: load past the end of {heap}, which has 20 bytes")),
+        ("before", format!("out-of-bounds]: store before the start of {heap}")),
+        ("freed", format!("out-of-bounds]: load in {heap}, which has been freed")),
+        ("deleted", format!("out-of-bounds]: load in {heap}, which has been freed")),
+        (
+            "unwritten",
+            format!("uninitialized-read]: a value that nobody wrote is loaded from {heap}"),
+        ),
+    ] {
+        exec(mode).expect(1, &[&format!("error[{finding}"), " 1 found"]);
+    }
+}
+
+#[test]
+#[ignore = "needs nvcc"]
+fn an_update_that_is_lost_between_host_and_kernel_is_never_passed() {
+    let folder = built("-arch=sm_80 -cudart shared \"$P/rivals.cu\"");
+    within(folder.path(), "exec -- ./program 1").expect(0, &["lost 0", "1 clean"]);
+    let ran = within(folder.path(), "exec -- ./program 0");
+    // A busy machine may never let the host's thread run during a launch.
+    if ran.out != "lost 0\n" {
+        ran.expect(3, &["one of them lost its update"]);
+    }
+}

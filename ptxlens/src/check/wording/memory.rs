@@ -11,7 +11,9 @@ use crate::report::Finding;
 impl Wording<'_> {
     pub(super) fn overrun(&self, overrun: &Overrun) -> Finding {
         let (place, array, access) = (overrun.place, self.subject(), noun(overrun.direction));
-        if self.allocation().is_some_and(|it| it.is_freed) || place.holder == Holder::Unmapped {
+        if self.allocation().is_some_and(|it| it.is_freed)
+            || matches!(place.holder, Holder::Unmapped | Holder::Heap { is_freed: true, .. })
+        {
             return self.dangling(overrun);
         }
         let message = match (place.holder, overrun.size) {
@@ -46,9 +48,12 @@ impl Wording<'_> {
                 format!("{} through a pointer that is not to device memory", noun(direction)),
                 "pass memory from `cudaMalloc`, `cudaMallocManaged` or `cudaMallocHost`, and not the host's own",
             ),
-            _ => (
+            holder => (
                 format!("{} in {}, which has been freed", noun(direction), self.subject()),
-                "free it only after the last launch that uses it",
+                match holder {
+                    Holder::Heap { .. } => "free it only once every thread is done with it",
+                    _ => "free it only after the last launch that uses it",
+                },
             ),
         };
         self.draft(message)

@@ -85,6 +85,7 @@ pub(super) fn subject(case: &Case<'_>) -> String {
             format!("the buffer at byte {field_offset} of parameter {parameter}")
         }
         Holder::Stack => "a local array".to_owned(),
+        Holder::Heap { .. } => "memory from a kernel's `malloc` or `new`".to_owned(),
         Holder::StrayShared => "shared memory".to_owned(),
         Holder::Null | Holder::Elsewhere | Holder::Allocation(_) | Holder::Unmapped => {
             "global memory".to_owned()
@@ -178,7 +179,7 @@ impl Wording<'_> {
         let ty = self.text.inst(self.case.fault.at.pc).spelling().ty();
         let bytes = ty.map_or(4, |ty| ty.bytes()).clamp(1, place.bytes.max(1));
         match place.holder {
-            Holder::Object(_) | Holder::Buffer(_) | Holder::Allocation(_) => {
+            Holder::Object(_) | Holder::Buffer(_) | Holder::Allocation(_) | Holder::Heap { .. } => {
                 format!(
                     "{bytes}-byte element {} (byte {})",
                     place.offset.div_euclid(bytes.into()),

@@ -4,6 +4,7 @@ use std::mem::swap;
 use std::sync::Arc;
 
 use emulator::Heap;
+use sanitizer::HeapPieces;
 
 use super::Device;
 use super::error::Refusal;
@@ -16,12 +17,13 @@ const SPARE_BYTES: u64 = 256 << 20;
 /// Each context has its own.
 pub struct ContextHeap {
     heap: Option<Heap>,
+    pieces: HeapPieces,
     limit_bytes: u64,
 }
 
 impl Default for ContextHeap {
     fn default() -> Self {
-        Self { heap: None, limit_bytes: DEFAULT_LIMIT_BYTES }
+        Self { heap: None, pieces: HeapPieces::default(), limit_bytes: DEFAULT_LIMIT_BYTES }
     }
 }
 
@@ -38,6 +40,7 @@ impl Device {
     fn swap_heap(&mut self, other: &mut ContextHeap) {
         let state = Arc::get_mut(&mut self.state).expect("no run outlives its launch");
         swap(&mut state.heap, &mut other.heap);
+        swap(&mut state.heap_pieces, &mut other.pieces);
         swap(&mut self.heap_limit_bytes, &mut other.limit_bytes);
     }
 
@@ -53,6 +56,7 @@ impl Device {
             }
             self.memory_mut().free(heap.address)?;
             self.state_mut().heap = None;
+            self.state_mut().heap_pieces = HeapPieces::default();
         }
         self.heap_limit_bytes = bytes;
         Ok(())
@@ -61,21 +65,29 @@ impl Device {
     pub(super) fn prepare_heap(&mut self) -> Result<(), Refusal> {
         let Some(heap) = self.state.heap else { return self.make_heap() };
         if self.is_empty(heap)? {
+            let spent = self.count_at(heap.spent_at())?.min(heap.room_bytes - Heap::HEADER_BYTES);
+            self.memory_mut().forget(heap.address + Heap::HEADER_BYTES, spent)?;
             self.write(heap.spent_at(), &[0; 8])?;
         }
         Ok(())
     }
 
     fn is_empty(&self, heap: Heap) -> Result<bool, Refusal> {
-        Ok(self.memory().read(heap.live_at(), 8)? == [0; 8])
+        Ok(self.count_at(heap.live_at())? == 0)
+    }
+
+    fn count_at(&self, address: u64) -> Result<u64, Refusal> {
+        let bytes = self.memory().read(address, 8)?;
+        Ok(u64::from_le_bytes(bytes.try_into().expect("eight bytes were read")))
     }
 
     fn make_heap(&mut self) -> Result<(), Refusal> {
         let (limit_bytes, memory) = (self.heap_limit_bytes, self.memory_mut());
         let left = (memory.limit_bytes - memory.used_bytes).saturating_sub(limit_bytes);
-        let room_bytes = limit_bytes.saturating_add(SPARE_BYTES.min(left / 4));
-        let address = memory.allocate(room_bytes, Some("heap"))?;
+        let room_bytes =
+            limit_bytes.saturating_add(SPARE_BYTES.min(left / 4)).max(Heap::HEADER_BYTES);
+        let address = memory.allocate_heap(room_bytes)?;
         self.state_mut().heap = Some(Heap { address, room_bytes, limit_bytes });
-        Ok(())
+        self.write(address, &[0; Heap::HEADER_BYTES as usize])
     }
 }

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use emulator::{Host, Hosted, Measurement, Outcome, Output, Program, Run, StrayLoads, Trap};
-use sanitizer::{Code, Setup};
+use sanitizer::{Code, HeapPieces, Setup};
 
 use super::Device;
 use super::error::{Fault, Refusal};
@@ -108,6 +108,7 @@ impl Device {
             record.unwatched_launches += u32::from(!idle.was_sanitized);
             return Ok(Launched::default());
         }
+        self.state.rivalry.begin_launch(&program);
         let (launched, idle) = (Launched::default(), Some(Vec::new()));
         let mut running = Running {
             device: self,
@@ -120,7 +121,8 @@ impl Device {
             idle,
         };
         running.tell(0);
-        let was_sanitized = !(is_repeat && running.run_unwatched());
+        // Only the sanitizer keeps account of the heap.
+        let was_sanitized = !(is_repeat && !program.uses_heap() && running.run_unwatched());
         if was_sanitized {
             running.run_sanitized();
         }
@@ -201,8 +203,12 @@ impl Running<'_> {
         let mut blocks_done = 0;
         while blocks_done < self.launch.blocks() && self.launched.fault.is_none() {
             let part = Vec::from_iter(firsts.by_ref().take(per_part / cluster_blocks));
-            let (run, blocks) = (self.sanitize(&code, &part), (part.len() * cluster_blocks) as u64);
+            let (run, heap_changes) = self.sanitize(&code, &part);
+            let blocks = (part.len() * cluster_blocks) as u64;
             self.conclude(run, blocks);
+            if !heap_changes.is_empty() {
+                self.device.state_mut().heap_pieces.apply(heap_changes);
+            }
             blocks_done += blocks;
             self.tell(blocks_done);
         }
@@ -211,7 +217,7 @@ impl Running<'_> {
         }
     }
 
-    fn sanitize<'p>(&mut self, code: &Code<'p>, blocks: &[[u32; 3]]) -> Run<'p> {
+    fn sanitize<'p>(&mut self, code: &Code<'p>, blocks: &[[u32; 3]]) -> (Run<'p>, HeapPieces) {
         let (launch, state) = (self.hosted(), Arc::clone(&self.device.state));
         let mut setup = Setup::with_allocations(state.clone());
         // Had the sanitizer to learn late that a buffer is written, it would start all over.
@@ -219,7 +225,8 @@ impl Running<'_> {
             let brief = emulator::Launch { budget: SCOUTING_STEPS, ..launch.clone() };
             sanitizer::sanitize(code, &brief, &blocks[..1], &mut setup);
         }
-        let (run, findings) = sanitizer::sanitize(code, &launch, blocks, &mut setup);
+        let (run, mut findings) = sanitizer::sanitize(code, &launch, blocks, &mut setup);
+        let heap_changes = std::mem::take(&mut findings.heap_changes);
 
         let describe = |start: u64| {
             let allocation = state.memory.get(start).expect("the sanitizer was told of it");
@@ -230,6 +237,7 @@ impl Running<'_> {
                 self.launch.words().find(|&(_, _, word)| is_within(word)),
             ) {
                 (Purpose::Variable(symbol), _) => format!("`{}`", array_name(symbol)),
+                (Purpose::Heap, _) => "the heap".to_owned(),
                 (_, Some((index, 0, _))) => format!("the buffer of parameter {index}"),
                 (_, Some((index, offset, _))) => {
                     format!("the buffer at byte {offset} of parameter {index}")
@@ -260,7 +268,7 @@ impl Running<'_> {
             .faults
             .add(sighting, &run, findings)
             .expect("the emulator has read these functions");
-        run
+        (run, heap_changes)
     }
 
     fn conclude(&mut self, mut run: Run<'_>, blocks: u64) {
@@ -300,6 +308,11 @@ impl Running<'_> {
         );
         self.idle.iter_mut().for_each(|all| all.extend(run.measurements()));
 
+        let state = &self.device.state;
+        if state.rivalry.has_clashed(run.memory.touched_pages(), &state.memory) {
+            let name = &self.name;
+            self.device.note_unsupported(format!("the host wrote to memory while the kernel `{name}` was updating it, and one of them lost its update"));
+        }
         let pages = run.memory.touched_pages();
         let mut idle_launches = std::mem::take(&mut self.device.idle);
         let memory = self.device.memory_mut();

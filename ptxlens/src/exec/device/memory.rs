@@ -55,6 +55,8 @@ pub enum Purpose {
     Buffer(u64),
     /// By its symbol.
     Variable(String),
+    /// For the `malloc` of kernels.
+    Heap,
 }
 
 #[derive(Debug)]
@@ -115,6 +117,21 @@ impl Memory {
         (self.next, self.used_bytes) =
             ((start + bytes).next_multiple_of(slot_bytes), self.used_bytes + bytes);
         Ok(start)
+    }
+
+    pub fn allocate_heap(&mut self, bytes: u64) -> Result<u64, Refusal> {
+        let start = self.allocate(bytes, Some(""))?;
+        let heap = self.allocations.get_mut(&start).expect("it has just been made");
+        (heap.purpose, heap.written) = (Purpose::Heap, Written::none_of(bytes as usize));
+        Ok(start)
+    }
+
+    /// Those bytes count as never written.
+    pub fn forget(&mut self, address: u64, bytes: u64) -> Result<(), Refusal> {
+        let (start, range) = self.locate(address, bytes)?;
+        let allocation = self.allocations.get_mut(&start).expect("it has just been located");
+        allocation.written.remove(range, allocation.bytes as usize);
+        Ok(())
     }
 
     /// Addresses only go up, until they run out and begin again.
@@ -312,6 +329,7 @@ impl Memory {
             bytes: allocation.contents().len() as u64,
             surroundings: [first, last],
             is_all_written: allocation.written.is_all(),
+            is_heap: allocation.purpose == Purpose::Heap,
         })
     }
 

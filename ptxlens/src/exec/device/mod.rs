@@ -9,6 +9,7 @@ mod images;
 mod launch;
 mod memory;
 mod modules;
+mod rivalry;
 mod written;
 
 use std::collections::BTreeMap;
@@ -26,6 +27,7 @@ pub use self::memory::{Memory, Purpose};
 use self::modules::Loaded;
 pub(super) use self::modules::Open;
 pub use self::modules::{Kernel, KernelId, ModuleId};
+use self::rivalry::Rivalry;
 use super::Settings;
 use crate::Options;
 use crate::gpu::Gpu;
@@ -61,19 +63,23 @@ struct State {
     memory: Memory,
     images: Images,
     heap: Option<emulator::Heap>,
+    heap_pieces: sanitizer::HeapPieces,
     is_abandoned: Arc<AtomicBool>,
     /// Whether a kernel has left its allocations, since these were last cleared.
     has_strayed: AtomicBool,
     /// Whether one has used memory that the program can write by itself.
     has_met_host: AtomicBool,
+    rivalry: Rivalry,
 }
 
 impl emulator::Host for State {
     fn read(&self, address: u64, bytes: &mut [u8], unwritten: u8) -> bool {
+        let is_mapped = self.memory.read_page(address, bytes, unwritten);
         if self.memory.holding(address).is_some_and(|(_, it)| it.is_shared()) {
             self.has_met_host.store(true, Ordering::Relaxed);
+            self.rivalry.note_read(address, bytes);
         }
-        self.memory.read_page(address, bytes, unwritten)
+        is_mapped
     }
 
     fn allocated(&self, address: u64, bytes: usize) -> usize {
@@ -109,6 +115,10 @@ impl sanitizer::Allocations for State {
     fn is_written(&self, address: u64, bytes: u32) -> bool {
         self.memory.is_written(address, bytes)
     }
+
+    fn heap_pieces(&self) -> &sanitizer::HeapPieces {
+        &self.heap_pieces
+    }
 }
 
 impl Device {
@@ -121,9 +131,11 @@ impl Device {
                 memory: Memory::new(settings.memory_bytes),
                 images: Images::default(),
                 heap: None,
+                heap_pieces: Default::default(),
                 is_abandoned: Arc::default(),
                 has_strayed: false.into(),
                 has_met_host: false.into(),
+                rivalry: Rivalry::default(),
             }),
             idle: BTreeMap::new(),
             modules: Vec::new(),
