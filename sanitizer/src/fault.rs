@@ -52,7 +52,7 @@ pub enum FaultKind {
     Unwritten {
         place: Place,
         used: Use,
-        /// Each load had defined bytes too, and was only stored again as it was, as a struct is.
+        /// Each load had defined bytes too or was from the heap, and was only stored again as it was, as a struct is.
         is_padding: bool,
     },
     /// A shuffle read a lane that took no part. `other` is where the value was used.

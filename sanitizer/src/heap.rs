@@ -51,8 +51,12 @@ impl HeapPieces {
     pub(crate) fn near(&self, before: &Self, address: u64) -> Option<Piece> {
         match (self.reaching(address), before.reaching(address)) {
             (Some(new), Some(old)) if address >= new.border() && old.start > new.start => Some(old),
-            (new, old) => new.or(old),
+            (new, old) => new.or(old).or_else(|| before.first()).or_else(|| self.first()),
         }
+    }
+
+    fn first(&self) -> Option<Piece> {
+        self.0.values().next().copied()
     }
 
     /// The last one whose margin begins at or before the address.
@@ -77,7 +81,7 @@ mod tests {
     fn a_gap_is_shared_between_its_neighbours() {
         let (before, changes) = (pieces(&[(32, 20, false)]), pieces(&[(80, 16, false)]));
         let near = |address| changes.near(&before, address).unwrap().start;
-        assert_eq!([32, 52, 71, 72, 96, 4000].map(near), [32, 32, 32, 80, 80, 80]);
+        assert_eq!([0, 52, 71, 72, 96, 4000].map(near), [32, 32, 32, 80, 80, 80]);
     }
 
     #[test]

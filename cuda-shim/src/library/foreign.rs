@@ -6,6 +6,7 @@
 #![allow(unsafe_code)]
 
 use std::ffi::{CStr, c_char};
+use std::sync::atomic::{AtomicU8, Ordering};
 
 use crate::protocol::Error;
 use crate::{Result, require};
@@ -141,5 +142,11 @@ impl HostMemory {
     pub fn write(self, offset: u64, bytes: &[u8]) {
         // SAFETY: see the module's comment.
         unsafe { std::ptr::copy(bytes.as_ptr(), (self.0 + offset) as *mut u8, bytes.len()) };
+    }
+
+    /// Returns the byte that it has replaced, whatever other threads do.
+    pub fn swap(self, offset: u64, byte: u8) -> u8 {
+        // SAFETY: see the module's comment.
+        unsafe { AtomicU8::from_ptr((self.0 + offset) as *mut u8) }.swap(byte, Ordering::Relaxed)
     }
 }

@@ -42,7 +42,7 @@ impl Executor<'_, '_> {
         }
         let note = spent.saturating_add(Heap::HEADER_BYTES);
         if note.saturating_add(Heap::GAP_BYTES).saturating_add(bytes) > heap.room_bytes {
-            let why = "`malloc` has used up its addresses, which it only reuses once all are free";
+            let why = "`malloc` has used up its addresses, which it reuses only if all are free between launches";
             return Err(self.unsupported(warp, only, why));
         }
         let (note, address) = (heap.address + note, heap.address + note + Heap::GAP_BYTES);

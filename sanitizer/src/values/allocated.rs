@@ -10,10 +10,11 @@ use super::memory::MOST_ELEMENTS;
 use super::{Surroundings, Values};
 use crate::allocations::Nearby;
 use crate::code::Flow;
+use crate::fault::Holder;
 use crate::reach::Reach;
 use crate::tables::{PAGE_BYTES, Pages};
 
-/// The bytes that this run has written, of the allocations that were not all written before it.
+/// The bytes that this run has written or found written, of the allocations that were not all written before it.
 #[derive(Default)]
 pub(super) struct Filled(Pages<u128>);
 
@@ -31,9 +32,13 @@ impl Filled {
         let missing = bits(address, bytes) & !*self.0.at(address);
         let is_byte_written =
             |byte: u64| missing & bits(byte, 1) == 0 || before.all.is_written(byte, 1);
-        missing == 0
+        let is_defined = missing == 0
             || before.all.is_written(address, bytes)
-            || (address..address + u64::from(bytes)).all(is_byte_written)
+            || (address..address + u64::from(bytes)).all(is_byte_written);
+        if is_defined && missing != 0 {
+            *self.0.at(address) |= missing;
+        }
+        is_defined
     }
 }
 
@@ -87,15 +92,17 @@ impl Values {
                 if self.filled.is_defined(nearby, start, element_bytes) {
                     continue;
                 }
-                let cause =
-                    Cause::Unwritten(around.bounds.place(access.memory, start, element_bytes));
+                let place = around.bounds.place(access.memory, start, element_bytes);
+                let cause = Cause::Unwritten(place);
                 let origin =
                     self.origins.add(cause, around.ledger.act(at, 1 << lane), around.ledger.path);
                 let doubt = self.origins.doubt(origin, 1 << lane);
                 self.loaded.elements[index] |= doubt;
                 self.loaded.is_doubtful = true;
                 let mut all = address..address + u64::from(access.bytes);
-                if !all.any(|byte| self.filled.is_defined(nearby, byte, 1)) {
+                // Objects and containers are copied whole, however much of them is in use.
+                let is_object = matches!(place.holder, Holder::Heap { .. });
+                if !is_object && !all.any(|byte| self.filled.is_defined(nearby, byte, 1)) {
                     self.origins.rule_out_padding(origin);
                 }
                 if is_built_upon {

@@ -62,6 +62,7 @@ fn memory_that_kernels_allocate_is_checked_like_any_other() {
     let folder = built("-arch=sm_80 -cudart shared -lineinfo \"$P/heap.cu\"");
     let exec = |mode| within(folder.path(), &format!("exec -- ./program {mode}"));
     exec("correct").expect(0, &["4 kernels: 4 clean"]);
+    exec("copied").expect(0, &[" 0 found"]);
     let heap = "memory from a kernel's `malloc` or `new`";
     for (mode, finding) in [
         ("store", format!("out-of-bounds]: store past the end of {heap}, which has 20 bytes")),
@@ -82,10 +83,14 @@ fn memory_that_kernels_allocate_is_checked_like_any_other() {
 #[ignore = "needs nvcc"]
 fn an_update_that_is_lost_between_host_and_kernel_is_never_passed() {
     let folder = built("-arch=sm_80 -cudart shared \"$P/rivals.cu\"");
-    within(folder.path(), "exec -- ./program 1").expect(0, &["lost 0", "1 clean"]);
-    let ran = within(folder.path(), "exec -- ./program 0");
-    // A busy machine may never let the host's thread run during a launch.
-    if ran.out != "lost 0\n" {
-        ran.expect(3, &["one of them lost its update"]);
+    for (kind, words) in [("managed", "an update may be lost"), ("registered", "kernel writes too")]
+    {
+        let exec = |word| within(folder.path(), &format!("exec -- ./program {word} {kind}"));
+        exec(1).expect(0, &["lost 0", "1 clean"]);
+        let ran = exec(0);
+        // A busy machine may never let the host's thread run during a launch.
+        if ran.out != "lost 0\n" {
+            ran.expect(3, &[words]);
+        }
     }
 }

@@ -233,6 +233,7 @@ impl Process {
         Snapshot { allocation, bytes: before, .. }: Snapshot,
     ) -> Result {
         let mut after = HostMemory(allocation.address).read(allocation.bytes);
+        let mut has_clashed = false;
         for (registered, mirror) in self.sharing(allocation) {
             let start = (mirror.address - allocation.address) as usize;
             let part = start..start + registered.span.bytes as usize;
@@ -240,9 +241,14 @@ impl Process {
             if new != old && system::is_mapped(registered.span) {
                 let changed = (0..).zip(new.iter().zip(old)).filter(|(_, (new, old))| new != old);
                 let original = HostMemory(registered.span.address);
-                changed.for_each(|(at, (&new, _))| original.write(at, &[new]));
+                changed.for_each(|(at, (&new, &old))| has_clashed |= original.swap(at, new) != old);
                 new.copy_from_slice(old);
             }
+        }
+        if has_clashed {
+            return self.unsupported(
+                "a host thread's write to registered memory that a running kernel writes too",
+            );
         }
         if after == before {
             return Ok(());

@@ -24,11 +24,13 @@ impl Wording<'_> {
             }
             _ => format!("{access} before the start of {array}"),
         };
+        // A vector may begin inside.
+        let end = overrun.size.filter(|_| place.offset >= 0).map_or(i64::MIN, |size| size as i64);
         let finding = self.draft(message).label(format!(
             "{} {} {}",
             self.culprit(),
             verb(overrun.direction),
-            self.element(place)
+            self.element(Place { offset: place.offset.max(end), ..place })
         ));
         let furthest = (overrun.furthest != place.offset && place.holder != Holder::StrayShared)
             .then(|| format!("this instruction reaches as far as byte {}", overrun.furthest));
@@ -78,7 +80,12 @@ impl Wording<'_> {
         let finding = self
             .draft(format!("a value that nobody wrote is loaded from {} and used", self.subject()));
         let finding = finding.label(format!("{} reads {}", self.culprit(), self.element(place)));
-        let padding = "they are only copied along with bytes that were written, as the padding of a struct is";
+        let padding = match place.holder {
+            Holder::Heap { .. } => "it is only copied, as the unused parts of an object are",
+            _ => {
+                "they are only copied along with bytes that were written, as the padding of a struct is"
+            }
+        };
         let help = match place.holder {
             Holder::Allocation(_) => {
                 "copy data into it, or set it, before the launch; a new allocation need not hold zeros"

@@ -13,6 +13,8 @@ use super::error::Refusal;
 pub(super) const DEFAULT_LIMIT_BYTES: u64 = 8 << 20;
 /// Room for what is freed, since the emulator does not use it again at once. Untouched, it costs nothing.
 const SPARE_BYTES: u64 = 256 << 20;
+/// Addresses begin again only when this part of that room is spent, so that a stale pointer meets no new owner.
+const QUARANTINE_SHARE: u64 = 32;
 
 /// Each context has its own.
 pub struct ContextHeap {
@@ -64,8 +66,9 @@ impl Device {
 
     pub(super) fn prepare_heap(&mut self) -> Result<(), Refusal> {
         let Some(heap) = self.state.heap else { return self.make_heap() };
-        if self.is_empty(heap)? {
-            let spent = self.count_at(heap.spent_at())?.min(heap.room_bytes - Heap::HEADER_BYTES);
+        let spent = self.count_at(heap.spent_at())?.min(heap.room_bytes - Heap::HEADER_BYTES);
+        let spare_bytes = heap.room_bytes - heap.limit_bytes;
+        if spent > spare_bytes / QUARANTINE_SHARE && self.is_empty(heap)? {
             self.memory_mut().forget(heap.address + Heap::HEADER_BYTES, spent)?;
             self.write(heap.spent_at(), &[0; 8])?;
         }

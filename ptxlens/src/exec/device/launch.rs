@@ -16,6 +16,7 @@ use super::Device;
 use super::error::{Fault, Refusal};
 use super::memory::Purpose;
 use super::modules::KernelId;
+use super::rivalry::commit_alone;
 use crate::check::real::{Described, Sighting};
 use crate::exec::Progress;
 use crate::gpu::shape_name;
@@ -308,15 +309,21 @@ impl Running<'_> {
         );
         self.idle.iter_mut().for_each(|all| all.extend(run.measurements()));
 
-        let state = &self.device.state;
-        if state.rivalry.has_clashed(run.memory.touched_pages(), &state.memory) {
-            let name = &self.name;
-            self.device.note_unsupported(format!("the host wrote to memory while the kernel `{name}` was updating it, and one of them lost its update"));
-        }
+        let first_seen = self.device.state.rivalry.take_first_seen();
         let pages = run.memory.touched_pages();
         let mut idle_launches = std::mem::take(&mut self.device.idle);
         let memory = self.device.memory_mut();
-        let has_changed = pages.fold(false, |has_changed, page| memory.commit(&page) | has_changed);
+        let (mut has_changed, mut is_alone) = (!first_seen.is_empty(), true);
+        for page in pages {
+            match first_seen.get(&page.address) {
+                Some(before) => is_alone &= commit_alone(&page, before, memory),
+                None => has_changed |= memory.commit(&page),
+            }
+        }
+        if !is_alone {
+            let name = &self.name;
+            self.device.note_unsupported(format!("the host wrote to memory while the kernel `{name}` was updating it, so an update may be lost"));
+        }
         if has_changed {
             idle_launches.clear();
         }

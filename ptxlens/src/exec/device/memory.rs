@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::fs::File;
 use std::ops::Range;
+use std::sync::atomic::AtomicU8;
 
 use emulator::TouchedPage;
 use memmap2::MmapMut;
@@ -171,6 +172,18 @@ impl Memory {
         }
         (allocation.storage, allocation.written) = (Storage::Shared(map), Written::all());
         Ok(())
+    }
+
+    /// The rest of the allocation that has the address, if the program has it mapped too.
+    pub fn shared_from(&mut self, address: u64) -> &[AtomicU8] {
+        let last = self.allocations.range_mut(..=address).next_back();
+        let Some((&start, allocation)) = last.filter(|(_, it)| it.is_shared()) else { return &[] };
+        let rest = allocation.contents_mut().get_mut((address - start) as usize..);
+        // SAFETY: an `AtomicU8` has the layout of a byte, and nothing else in this process has these.
+        #[allow(unsafe_code)]
+        unsafe {
+            &*(std::ptr::from_mut(rest.unwrap_or_default()) as *const [AtomicU8])
+        }
     }
 
     pub fn free(&mut self, start: u64) -> Result<(), Refusal> {

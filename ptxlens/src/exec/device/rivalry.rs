@@ -11,7 +11,9 @@ use rustc_hash::FxHashMap;
 
 use super::memory::Memory;
 
-type Pages = FxHashMap<u64, Box<[u8]>>;
+const WORD_BYTES: usize = 4;
+
+pub type Pages = FxHashMap<u64, Box<[u8]>>;
 
 #[derive(Debug, Default)]
 pub struct Rivalry {
@@ -31,25 +33,27 @@ impl Rivalry {
         }
     }
 
-    /// Whether committing a run's pages would lose an update. The next run starts afresh.
-    pub fn has_clashed<'m>(
-        &self,
-        mut pages: impl Iterator<Item = TouchedPage<'m>>,
-        memory: &Memory,
-    ) -> bool {
-        let first_seen = std::mem::take(&mut *self.pages());
-        let clashes = |page: TouchedPage<'_>| {
-            first_seen.get(&page.address).is_some_and(|before| {
-                let length = memory.bytes_from(page.address).min(before.len());
-                let now = memory.read(page.address, length as u64).unwrap_or_default();
-                let is_written = |byte: usize| page.written[byte / 64] >> (byte % 64) & 1 != 0;
-                (0..now.len()).any(|byte| is_written(byte) && now[byte] != before[byte])
-            })
-        };
-        !first_seen.is_empty() && pages.any(clashes)
+    /// The pages of the run that has ended. The next starts afresh.
+    pub fn take_first_seen(&self) -> Pages {
+        std::mem::take(&mut *self.pages())
     }
 
     fn pages(&self) -> MutexGuard<'_, Pages> {
         self.first_seen.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+/// Stores the words that a run has changed from `before`. False if the program has changed one of them too.
+pub fn commit_alone(page: &TouchedPage<'_>, before: &[u8], memory: &mut Memory) -> bool {
+    let (shared, mut is_alone) = (memory.shared_from(page.address), true);
+    let is_written = |&byte: &usize| page.written[byte / 64] >> (byte % 64) & 1 != 0;
+    for start in (0..before.len()).step_by(WORD_BYTES) {
+        let written = (start..shared.len().min(start + WORD_BYTES)).filter(is_written);
+        if written.clone().any(|byte| page.bytes[byte] != before[byte]) {
+            for byte in written {
+                is_alone &= shared[byte].swap(page.bytes[byte], Ordering::Relaxed) == before[byte];
+            }
+        }
+    }
+    is_alone
 }

@@ -23,6 +23,13 @@ __global__ void sum(int *out, int length) {
   out[thread] = total;
 }
 
+__global__ void grow(int length) {
+  int *&row = rows[32 * blockIdx.x + threadIdx.x], *longer = new int[2 * length];
+  memcpy(longer, row, length * sizeof(int));
+  free(row);
+  row = longer;
+}
+
 __global__ void release() { free(rows[32 * blockIdx.x + threadIdx.x]); }
 
 __global__ void list(int *out, int length, bool deletes_first) {
@@ -44,12 +51,14 @@ int main(int, char **arguments) {
   const std::string mode = arguments[1];
   int *out, host[64];
   cudaMalloc(&out, sizeof host);
-  // The second round gets the addresses of the first, in other sizes.
+  // The first round spends so many addresses that the second gets them again, in other sizes.
   for (int length : {23, 5}) {
     int is_last = length == 5;
     int first = is_last * ((mode == "unwritten") - (mode == "before"));
-    make<<<2, 32>>>(length, first, length + (is_last && mode == "store"));
-    if (is_last && mode == "freed") release<<<2, 32>>>();
+    if (!is_last) for (int i = 0; i < 2; i++) make<<<2, 32>>>(16376, 0, 0), release<<<2, 32>>>();
+    make<<<2, 32>>>(length + (mode == "copied"), first, length + (is_last && mode == "store"));
+    if (mode == "copied") grow<<<2, 32>>>(length + 1);
+    if (is_last && mode == "freed") release<<<2, 32>>>(), list<<<1, 32>>>(out, 9, false);
     sum<<<2, 32>>>(out, length + (is_last && mode == "load"));
     if (!is_last || mode == "correct") release<<<2, 32>>>();
   }

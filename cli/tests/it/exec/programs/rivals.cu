@@ -1,4 +1,4 @@
-// A kernel and a host thread both count in managed memory: in one word, or in neighbours.
+// A kernel and a host thread both count in managed or registered memory: in one word, or in neighbours.
 #include <atomic>
 #include <cstdio>
 #include <thread>
@@ -8,8 +8,11 @@ __global__ void count(int *total) {
 }
 
 int main(int, char **arguments) {
-  int *totals;
-  cudaMallocManaged(&totals, 2 * sizeof(int));
+  static int registered[2];
+  int *totals = registered;
+  bool is_managed = *arguments[2] == 'm';
+  if (is_managed) cudaMallocManaged(&totals, sizeof registered);
+  else cudaHostRegister(totals, sizeof registered, cudaHostRegisterMapped);
   totals[0] = totals[1] = 0;
   int *own = totals + atoi(arguments[1]), added = 0;
   std::atomic<bool> is_done{false};
@@ -21,5 +24,5 @@ int main(int, char **arguments) {
   is_done = true;
   host.join();
   printf("lost %d\n", 5 * 32 * 2000 + added - totals[0] - totals[1]);
-  cudaFree(totals);
+  is_managed ? cudaFree(totals) : cudaHostUnregister(totals);
 }
