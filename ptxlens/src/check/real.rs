@@ -171,8 +171,10 @@ impl Faults {
             judged.was_same_value =
                 matches!(case.fault.kind, FaultKind::Race(race) if race.is_same_value);
             let is_fatal = run.memory.has_faulted() && is_last(case, &run.outcome, sighting.code);
+            let inputs = Inputs::Real(sighting.describe);
+            // No discarded value excuses a pointer to memory that is gone.
             let is_certain = is_fatal
-                || is_dangling(case, sighting.describe)
+                || case.fault.place().is_some_and(|place| inputs.is_freed(place.holder))
                 || is_bulk_overrun(case, sighting.code);
             let effect =
                 if is_certain { Effect::None } else { sighting.effect(case, run, &mut again) };
@@ -202,7 +204,6 @@ impl Faults {
                     grounds: Grounds::Facts,
                     value_matters: value_matters || is_fatal,
                 };
-                let inputs = Inputs::Real(sighting.describe);
                 let finding =
                     Wording { text: &text, inputs, case, verdict, threshold: None }.finding();
                 let subject = wording::subject(case);
@@ -253,13 +254,4 @@ fn is_last(case: &Case<'_>, outcome: &Outcome, code: &Code<'_>) -> bool {
 fn is_bulk_overrun(case: &Case<'_>, code: &Code<'_>) -> bool {
     let is_bulk = matches!(code.op(case.fault.at.pc), Op::CpAsyncBulk | Op::CpAsyncBulkTensor);
     is_bulk && case.key.rule == Rule::OutOfBounds
-}
-
-/// No discarded value excuses a pointer to memory that is gone.
-fn is_dangling(case: &Case<'_>, describe: &dyn Fn(u64) -> Described) -> bool {
-    match case.fault.place().map(|place| place.holder) {
-        Some(Holder::Allocation(start)) => describe(start).is_freed,
-        Some(Holder::Heap { is_freed, .. }) => is_freed,
-        _ => false,
-    }
 }

@@ -11,9 +11,7 @@ use crate::report::Finding;
 impl Wording<'_> {
     pub(super) fn overrun(&self, overrun: &Overrun) -> Finding {
         let (place, array, access) = (overrun.place, self.subject(), noun(overrun.direction));
-        if self.allocation().is_some_and(|it| it.is_freed)
-            || matches!(place.holder, Holder::Unmapped | Holder::Heap { is_freed: true, .. })
-        {
+        if self.inputs.is_freed(place.holder) || place.holder == Holder::Unmapped {
             return self.dangling(overrun);
         }
         let message = match (place.holder, overrun.size) {

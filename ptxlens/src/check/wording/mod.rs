@@ -93,6 +93,16 @@ pub(super) fn subject(case: &Case<'_>) -> String {
     }
 }
 
+impl Inputs<'_> {
+    pub fn is_freed(&self, holder: Holder) -> bool {
+        match (self, holder) {
+            (Self::Real(describe), Holder::Allocation(start)) => describe(start).is_freed,
+            (_, Holder::Heap { is_freed, .. }) => is_freed,
+            _ => false,
+        }
+    }
+}
+
 impl Wording<'_> {
     pub fn finding(&self) -> Finding {
         let finding = match &self.case.fault.kind {

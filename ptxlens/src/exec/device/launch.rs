@@ -208,7 +208,7 @@ impl Running<'_> {
             let blocks = (part.len() * cluster_blocks) as u64;
             self.conclude(run, blocks);
             if !heap_changes.is_empty() {
-                self.device.state_mut().heap_pieces.apply(heap_changes);
+                self.device.state_mut().heap.pieces.apply(heap_changes);
             }
             blocks_done += blocks;
             self.tell(blocks_done);

@@ -100,30 +100,28 @@ impl Memory {
         Self { allocations, freed, next: ADDRESSES.start, made: 0, limit_bytes, used_bytes: 0 }
     }
 
-    /// `variable` is the symbol, for one of a module.
-    pub fn allocate(&mut self, bytes: u64, variable: Option<&str>) -> Result<u64, Refusal> {
+    /// The program's next buffer.
+    pub fn allocate(&mut self, bytes: u64) -> Result<u64, Refusal> {
+        self.allocate_for(Purpose::Buffer(self.made + 1), bytes).inspect(|_| self.made += 1)
+    }
+
+    /// Only a variable starts as written.
+    pub fn allocate_for(&mut self, purpose: Purpose, bytes: u64) -> Result<u64, Refusal> {
         if bytes > self.limit_bytes - self.used_bytes {
             return Err(Refusal::OutOfMemory);
         }
-        let tiers = if variable.is_some() { &[APART][..] } else { &[WIDE, APART] };
+        let tiers = if let Purpose::Buffer(_) = purpose { &[WIDE, APART][..] } else { &[APART] };
         let slot_bytes =
             tiers.iter().find(|it| self.next < it.end).map_or(GAP_BYTES, |it| it.slot_bytes);
         let start = self.find_room(bytes, slot_bytes).ok_or(Refusal::OutOfMemory)?;
-        self.made += u64::from(variable.is_none());
-        let purpose =
-            variable.map_or(Purpose::Buffer(self.made), |name| Purpose::Variable(name.to_owned()));
-        let written = Written::none_of(if variable.is_some() { 0 } else { bytes as usize });
+        let written = match purpose {
+            Purpose::Variable(_) => Written::all(),
+            Purpose::Buffer(_) | Purpose::Heap => Written::none_of(bytes as usize),
+        };
         let storage = Storage::Own(vec![0; bytes as usize]);
         self.allocations.insert(start, Allocation { bytes, purpose, storage, written });
         (self.next, self.used_bytes) =
             ((start + bytes).next_multiple_of(slot_bytes), self.used_bytes + bytes);
-        Ok(start)
-    }
-
-    pub fn allocate_heap(&mut self, bytes: u64) -> Result<u64, Refusal> {
-        let start = self.allocate(bytes, Some(""))?;
-        let heap = self.allocations.get_mut(&start).expect("it has just been made");
-        (heap.purpose, heap.written) = (Purpose::Heap, Written::none_of(bytes as usize));
         Ok(start)
     }
 
@@ -359,24 +357,24 @@ mod tests {
     #[test]
     fn addresses_are_not_used_again_until_they_run_out_and_then_never_overlap() {
         let mut memory = Memory::new(1 << 20);
-        let kept = memory.allocate(100, None).unwrap();
-        let freed = memory.allocate(100, None).unwrap();
+        let kept = memory.allocate(100).unwrap();
+        let freed = memory.allocate(100).unwrap();
         memory.free(freed).unwrap();
-        assert!(memory.allocate(100, None).unwrap() > freed);
+        assert!(memory.allocate(100).unwrap() > freed);
         assert_eq!(memory.near(freed + 8).map(|it| (it.start, it.bytes)), Some((freed, 0)));
         assert_eq!(memory.free(freed), Err(Refusal::InvalidValue));
 
         memory.next = ADDRESSES.end - 1;
-        let again = memory.allocate(100, None).unwrap();
+        let again = memory.allocate(100).unwrap();
         assert!(again.abs_diff(kept) > MARGIN_BYTES && again < freed);
         assert_eq!(memory.near(again - 1).unwrap().start, again);
-        assert_eq!(memory.allocate(1 << 20, None), Err(Refusal::OutOfMemory));
+        assert_eq!(memory.allocate(1 << 20), Err(Refusal::OutOfMemory));
     }
 
     #[test]
     fn a_copy_passes_on_which_bytes_were_written() {
         let mut memory = Memory::new(1 << 20);
-        let [from, to] = [0; 2].map(|_| memory.allocate(100, None).unwrap());
+        let [from, to] = [0; 2].map(|_| memory.allocate(100).unwrap());
         memory.bytes_to_write(from + 10, 4).unwrap().fill(7);
         memory.bytes_to_write(to, 100).unwrap();
         memory.copy(to + 1, from, 99).unwrap();

@@ -43,7 +43,6 @@ pub struct Device {
     /// By kernel, since memory last changed.
     idle: BTreeMap<u32, launch::Idle>,
     modules: Vec<Loaded>,
-    heap_limit_bytes: u64,
     /// By name and by the hash of its bytes, the number of each module among those of that name.
     namesakes: BTreeMap<String, BTreeMap<u64, usize>>,
     pub(super) kernels: Vec<Kernel>,
@@ -62,8 +61,7 @@ pub struct Device {
 struct State {
     memory: Memory,
     images: Images,
-    heap: Option<emulator::Heap>,
-    heap_pieces: sanitizer::HeapPieces,
+    heap: ContextHeap,
     is_abandoned: Arc<AtomicBool>,
     /// Whether a kernel has left its allocations, since these were last cleared.
     has_strayed: AtomicBool,
@@ -103,7 +101,7 @@ impl emulator::Host for State {
     }
 
     fn heap(&self) -> Option<emulator::Heap> {
-        self.heap
+        self.heap.room
     }
 }
 
@@ -117,7 +115,7 @@ impl sanitizer::Allocations for State {
     }
 
     fn heap_pieces(&self) -> &sanitizer::HeapPieces {
-        &self.heap_pieces
+        &self.heap.pieces
     }
 }
 
@@ -130,8 +128,7 @@ impl Device {
             state: Arc::new(State {
                 memory: Memory::new(settings.memory_bytes),
                 images: Images::default(),
-                heap: None,
-                heap_pieces: Default::default(),
+                heap: ContextHeap::default(),
                 is_abandoned: Arc::default(),
                 has_strayed: false.into(),
                 has_met_host: false.into(),
@@ -139,7 +136,6 @@ impl Device {
             }),
             idle: BTreeMap::new(),
             modules: Vec::new(),
-            heap_limit_bytes: heap::DEFAULT_LIMIT_BYTES,
             namesakes: BTreeMap::new(),
             kernels: Vec::new(),
             first_users: BTreeMap::new(),
@@ -181,7 +177,7 @@ impl Device {
 
     /// The address is a multiple of 2 MiB, and free in the program's own address space.
     pub fn allocate(&mut self, bytes: u64) -> Result<u64, Refusal> {
-        self.memory_mut().allocate(bytes, None)
+        self.memory_mut().allocate(bytes)
     }
 
     /// For managed and pinned memory, which the program then maps from the same file.

@@ -11,6 +11,7 @@ use ptx_parser::{
 
 use super::Device;
 use super::error::Refusal;
+use super::memory::Purpose;
 use crate::analysis::{AnalysedFunction, Analysis, resources};
 use crate::exec::linker;
 use crate::exec::record::Record;
@@ -248,7 +249,9 @@ impl Device {
         let is_new = |it: &ptx_parser::Variable<'_>| !shared.contains_key(it.name);
         for variable in own_variables(module).filter(|it| is_new(it)) {
             let bytes = variable.bytes.unwrap_or(0);
-            let address = self.memory_mut().allocate(bytes, Some(variable.name))?;
+            let address = self
+                .memory_mut()
+                .allocate_for(Purpose::Variable(variable.name.to_owned()), bytes)?;
             placed.insert(
                 variable.name.to_owned(),
                 Variable { address, bytes, is_managed: variable.is_managed },
@@ -373,7 +376,7 @@ impl Kernel {
         if let Some(program) = self.programs.get(&cluster) {
             return Ok(program.clone());
         }
-        let module = Module::parse(self.module.input.bytes())?;
+        let module = self.module.parse();
         let id = kernel_named(&module, &self.symbol).ok_or(emulator::LoadError::NotAKernel)?;
         let address =
             |id: VarId| Some(self.module.variables.get(module.variables[id].name)?.address);
