@@ -1,5 +1,7 @@
 //! What each instruction means to the sanitizer, read once from its spelling.
 
+use std::sync::OnceLock;
+
 use emulator::events::{Input, Listed};
 use emulator::{Program, ShuffleMode};
 use ptx_parser::{FuncId, Op, Space, Spelling};
@@ -18,6 +20,8 @@ pub struct Code<'p> {
     /// For the instructions that concern no check but that of values.
     pub(crate) routines: Vec<Option<Routine>>,
     pub(crate) is_plain: bool,
+    /// The registers that anything but an `ld` writes, each with its function.
+    computed: OnceLock<FxHashSet<(FuncId, u32)>>,
 }
 
 #[derive(Clone, Copy)]
@@ -112,7 +116,15 @@ impl<'p> Code<'p> {
             Routine::of(&listing[pc], &meanings[pc]).filter(|_| !is_special)
         };
         let routines = (0..listing.len()).map(routine).collect();
-        Self { program, listing, meanings, indexing, routines, is_plain: false }
+        Self {
+            program,
+            listing,
+            meanings,
+            indexing,
+            routines,
+            is_plain: false,
+            computed: OnceLock::new(),
+        }
     }
 
     /// As [`new`](Self::new), but every instruction and each lane of every access is checked on its own.
@@ -134,6 +146,20 @@ impl<'p> Code<'p> {
 
     pub(crate) fn result_is_used(&self, pc: u32) -> bool {
         self.meanings[pc as usize].strength.is_some_and(|it| it.is_result_used)
+    }
+
+    /// Whether an input of the instruction can only hold what was loaded, unchanged.
+    pub(crate) fn is_only_loaded(&self, pc: u32, input: &Input) -> bool {
+        let computed = self.computed.get_or_init(|| {
+            let mut computed = FxHashSet::default();
+            for listed in self.listing.iter().filter(|it| op_of(it) != Op::Ld) {
+                computed
+                    .extend(listed.results.iter().flatten().map(|&it| (listed.site.function, it)));
+            }
+            computed
+        });
+        let function = self.listing[pc as usize].site.function;
+        matches!(*input, Input::Register(it) if !computed.contains(&(function, it)))
     }
 
     pub(crate) fn has_word(&self, pc: u32, word: &str) -> bool {

@@ -89,6 +89,8 @@ struct Origin {
     first_use: Option<(Act, Sink)>,
     digest: u64,
     may_be_padding: bool,
+    /// Shared or local memory has been given something that was computed from it.
+    is_kept_changed: bool,
 }
 
 #[derive(Default)]
@@ -110,6 +112,7 @@ impl Origins {
                 first_use: None,
                 digest: 0,
                 may_be_padding: true,
+                is_kept_changed: false,
             });
         }
         if let (Cause::StrayLoad(kept), Cause::StrayLoad(new)) =
@@ -125,8 +128,15 @@ impl Origins {
         self.all[origin as usize - 1].may_be_padding = false;
     }
 
+    /// A value that was computed from these goes to shared or local memory.
+    pub fn keep_changed(&mut self, doubt: Doubt) {
+        if doubt.lanes[0] != 0 {
+            self.all[doubt.origins[0] as usize - 1].is_kept_changed = true;
+        }
+    }
+
     /// The doubtful lanes of a register are stored to global memory. `is_loaded_by` says whether an
-    /// instruction is the one that wrote the register.
+    /// instruction is the one that wrote the register, and `is_only_loaded` whether only loads do.
     pub fn reach_memory(
         &mut self,
         doubt: Doubt,
@@ -134,10 +144,15 @@ impl Origins {
         values: &Row,
         ledger: &Ledger,
         is_loaded_by: impl Fn(u32) -> bool,
+        is_only_loaded: bool,
     ) {
         let unwritten = doubt.origins[0].checked_sub(1).map(|index| index as usize);
-        let is_copy = unwritten
-            .filter(|&index| self.all[index].may_be_padding && is_loaded_by(self.all[index].at.pc));
+        let is_copy = unwritten.filter(|&index| {
+            let origin = &self.all[index];
+            let is_unchanged =
+                is_loaded_by(origin.at.pc) || is_only_loaded && !origin.is_kept_changed;
+            origin.may_be_padding && is_unchanged
+        });
         self.reach(doubt, Sink::GlobalMemory, at, values, ledger);
         is_copy.into_iter().for_each(|index| self.all[index].may_be_padding = true);
     }
@@ -173,7 +188,7 @@ impl Origins {
     }
 
     pub fn report(self, ledger: &mut Ledger) {
-        for Origin { cause, at, path, first_use, digest, may_be_padding } in self.all {
+        for Origin { cause, at, path, first_use, digest, may_be_padding, .. } in self.all {
             let used = first_use.map(|(_, sink)| Use { sink, digest });
             let kind = match (cause, used) {
                 (Cause::StrayLoad(overrun), _) => {

@@ -175,6 +175,7 @@ impl Values {
                     values,
                     around.ledger,
                     is_loaded_by,
+                    around.code.is_only_loaded(at.pc, input),
                 );
             }
         }
@@ -300,6 +301,13 @@ impl Values {
         around: &Surroundings<'_>,
     ) {
         let (at, inputs) = (access.at, &around.code.listing[access.at.pc as usize].inputs);
+        if access.direction == Direction::Update {
+            self.origins.keep_changed(all);
+        }
+        for input in inputs[1..].iter().filter(|it| !around.code.is_only_loaded(at.pc, it)) {
+            let (_, doubt) = self.joined(at, std::slice::from_ref(input));
+            self.origins.keep_changed(doubt.only(access.lanes));
+        }
         let (element_bytes, doubts) = match around.code.meanings[at.pc as usize].flow {
             Flow::Elements { bytes } => {
                 let values = inputs[1..].iter().take((access.bytes / bytes) as usize);
@@ -424,7 +432,9 @@ impl Values {
             }
             Slot::Register { frame, register } => {
                 let registers = warp.frame(frame);
-                let origin = registers.doubt(register).origin_in(lane);
+                let doubt = registers.doubt(register).only(1 << lane);
+                let origin = doubt.origin_in(lane);
+                self.origins.keep_changed(doubt);
                 Word {
                     sources: registers.sources(register),
                     defined: if origin == 0 { WHOLE_WORD } else { 0 },

@@ -121,6 +121,16 @@ fn each_fault_is_one_finding() {
             0,
             "look_ahead: warning uninitialized-read a value that nobody wrote is loaded from the buffer of parameter 1 and used",
         ),
+        (
+            "padding",
+            0,
+            "reverse: note uninitialized-read a value that nobody wrote is loaded from the buffer of parameter 1 and used",
+        ),
+        (
+            "sums",
+            1,
+            "reverse_sums: error uninitialized-read a value that nobody wrote is loaded from the buffer of parameter 1 and used",
+        ),
         ("shift", 0, "shift: warning data-race race on the buffer of parameter 0 between blocks"),
         ("leak", 0, "scale: note leak an allocation of 4096 bytes is never freed"),
         ("conflict", 0, "gather: warning bank-conflict 32-way bank conflict in a load of `table`"),

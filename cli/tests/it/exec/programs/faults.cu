@@ -48,6 +48,23 @@ __global__ void free_twice() {
 struct Fields { unsigned low : 3, high : 29; };
 __global__ void set_field(Fields *fields) { fields->low = 5; }
 
+// Three bytes of each pair are padding, which a copy may carry along but a sum may not use.
+struct __align__(8) Pair { char tag; int value; };
+__global__ void set_pairs(volatile Pair *pairs) { pairs[threadIdx.x].tag = 1, pairs[threadIdx.x].value = 2; }
+__global__ void reverse(Pair *out, const Pair *in) {
+  __shared__ Pair staged[4];
+  staged[threadIdx.x] = in[threadIdx.x];
+  __syncthreads();
+  out[threadIdx.x] = staged[3 - threadIdx.x];
+}
+__global__ void reverse_sums(int *out, const int2 *in) {
+  __shared__ int staged[4];
+  int2 words = in[threadIdx.x];
+  staged[threadIdx.x] = words.x + words.y;
+  __syncthreads();
+  out[threadIdx.x] = staged[3 - threadIdx.x];
+}
+
 // It is long enough for its repeats to run without the sanitizer.
 __global__ void stir(int *out, const int *in, const int *index) {
   int value = in[*index];
@@ -84,6 +101,9 @@ void run_other_kernels(const std::string &mode, float *out, float *in) {
   if (mode == "copy") cudaMemcpy(in, fresh, 4, cudaMemcpyDeviceToDevice), set_index(0), fetch<<<1, 1>>>(out, in, index);
   if (mode == "free") free_twice<<<1, 1>>>();
   if (mode == "field") set_field<<<1, 1>>>((Fields *)fresh);
+  if (mode == "padding" || mode == "sums") set_pairs<<<1, 4>>>((Pair *)fresh);
+  if (mode == "padding") reverse<<<1, 4>>>((Pair *)out, (Pair *)fresh);
+  if (mode == "sums") reverse_sums<<<1, 4>>>((int *)out, (int2 *)fresh);
   if (mode == "ahead") look_ahead<<<1, 1>>>(index, fresh, 0);
   if (mode == "shift" || mode == "late") cudaMemset(fresh, 0, 40);
   if (mode == "shift") shift<<<10, 1>>>((int *)in, fresh);
